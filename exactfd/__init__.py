@@ -1,0 +1,39 @@
+"""Exact answers about the dimension of ReLU networks, with evidence that a stranger can check."""
+
+from importlib import import_module
+from typing import Any
+
+# Each name is imported on first use, so that `import exactfd` and `exactfd --help` stay instant.
+_HOMES = {
+    "ExactfdError": "errors",
+    "InputError": "errors",
+    "Network": "network",
+    "load": "formats",
+    "regions": "geometry",
+    "Dimension": "rank",
+    "dimension": "rank",
+    "numeric_rank": "numeric",
+    "symmetries": "mechanisms",
+    "effective_dimension": "effective",
+    "survey": "experiments",
+    "check": "checker",
+    "graph": "symbolic",
+    "open_paths": "symbolic",
+    "relations": "symbolic",
+    "falsify": "conjectures",
+    "verify": "claims",
+    "lid": "intrinsic",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "strategies":
+        return import_module("exactfd.strategies")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'exactfd' has no attribute {name!r}")
+    return getattr(import_module(f"exactfd.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

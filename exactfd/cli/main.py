@@ -1,0 +1,72 @@
+"""The entry point: finds the command, and turns each expected failure into one line and a status."""
+
+import logging
+import signal
+import sys
+from importlib import import_module
+
+import click
+
+from exactfd.errors import ExactfdError
+
+BAD_INPUT, INTERRUPTED = 2, 130
+
+# Listed here so that --help imports none of them.
+COMMANDS = {
+    "dim": "The functional dimension of a network, proved.",
+    "regions": "Count, list or draw the activation regions.",
+    "symmetries": "Say where the missing dimensions went.",
+    "check": "Check certificates.",
+    "paths": "The open paths of a pattern, as monomials.",
+    "relations": "The integer relations among activation patterns.",
+    "sweep": "The relations of all 2^N initial patterns.",
+    "verify": "Check the claims of the two papers.",
+    "survey": "The dimensions of many random networks.",
+    "reproduce": "Rerun the papers' experiments.",
+    "lid": "The local intrinsic dimension of a data set.",
+    "neurons": "Activation sets and neuron types on a data set.",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"exactfd.cli.commands.{cmd_name}").command if cmd_name in COMMANDS else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(package_name="exactfd")
+def cli() -> None:
+    """Exact answers about the dimension of ReLU networks. Try: exactfd dim 2,16,16,1"""
+
+
+def run(arguments: list[str]) -> int:
+    """Run one command line and return its exit status."""
+    try:
+        return cli.main(arguments, "exactfd", standalone_mode=False) or 0
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message(), err=True)
+        return BAD_INPUT
+    except click.Abort:
+        return INTERRUPTED
+    except click.ClickException as error:
+        message = error.format_message()
+    except (ExactfdError, OSError) as error:
+        message = str(error)
+    except MemoryError:
+        message = "not enough memory for this input"
+    click.echo("exactfd: " + " ".join(message.split()), err=True)
+    return BAD_INPUT
+
+
+def main() -> None:
+    logging.basicConfig(format="exactfd: %(message)s")
+    # A job started in the background inherits an ignored SIGINT, and could not be asked for its bounds.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    sys.exit(run(sys.argv[1:]))

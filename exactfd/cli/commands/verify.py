@@ -1,0 +1,42 @@
+"""exactfd verify"""
+
+from typing import Any
+
+import click
+
+from exactfd.claims import verify
+from exactfd.claims.registry import select
+from exactfd.cli.options import json_option, network_options, open_network
+from exactfd.cli.output import print_json, print_table, progress_bar
+
+
+@click.command()
+@click.argument("claims", nargs=-1, metavar="[CLAIM]...")
+@click.option("--on", metavar="NET", help="Check the claims for this network: a file or an architecture.")
+@click.option("--thorough", is_flag=True, help="Reach further, in minutes rather than seconds.")
+@click.option("--list", "only_list", is_flag=True, help="Name the claims without checking them.")
+@network_options
+@json_option
+def command(
+    claims: tuple[str, ...], on: str | None, thorough: bool, only_list: bool, as_json: bool, **source: Any
+) -> None:
+    """Check the claims of the two papers: all, or those named, such as liang-2.1.16, liang-2 or barbe."""
+    if only_list:
+        if as_json:
+            print_json([{"id": claim.id, "statement": claim.statement} for claim in select(claims)])
+        else:
+            print_table(("claim", "statement"), ((claim.id, claim.statement) for claim in select(claims)))
+        return
+    net = None if on is None else open_network(on, **source)
+    with progress_bar() as progress:
+        audit = verify(claims, on=net, thorough=thorough, progress=progress)
+    if as_json:
+        print_json(audit.to_json())
+        return
+    print_table(
+        ("claim", "statement", "verdict", "evidence", "scope"),
+        ((result.id, result.statement, result.verdict, result.evidence, result.scope) for result in audit),
+    )
+    for result in audit:
+        if result.details and (claims or result.verdict in ("refuted", "not-reproduced")):
+            click.echo(f"\n{result}")

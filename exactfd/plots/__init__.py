@@ -1,0 +1,1 @@
+"""Figures. Each module draws one subject onto matplotlib axes; `canvas` saves them."""

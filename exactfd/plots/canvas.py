@@ -1,0 +1,31 @@
+"""Figures that go to a file, with no pyplot and so no window or global state."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from exactfd.errors import InputError
+from exactfd.files import PathLike, replacing
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+SUFFIXES = (".png", ".svg", ".pdf")
+_DOTS_PER_INCH = 150
+
+
+@contextmanager
+def figure(path: PathLike, size: tuple[float, float] = (7.0, 5.0)) -> Iterator["Figure"]:
+    """Yield an empty figure, `size` inches large, and save it whole if the block ends well.
+
+    A wrong suffix or an unwritable path is refused before the block runs.
+    """
+    if Path(path).suffix.lower() not in SUFFIXES:
+        raise InputError(f"cannot draw {path}: expected a name that ends in .png, .svg or .pdf")
+    with replacing(path) as scratch:
+        from matplotlib.figure import Figure
+
+        canvas = Figure(figsize=size, layout="constrained")
+        yield canvas
+        canvas.savefig(scratch, dpi=_DOTS_PER_INCH)

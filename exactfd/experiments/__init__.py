@@ -1,0 +1,1 @@
+"""Studies of many networks at once, and the experiments of the two papers."""

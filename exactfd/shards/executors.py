@@ -1,0 +1,105 @@
+"""Where shards run. Each place is a `concurrent.futures.Executor` and the number of tasks to keep in it."""
+
+import logging
+import os
+import re
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
+from contextlib import contextmanager
+from typing import Any
+
+from exactfd.errors import ExactfdError, InputError, require
+
+CONNECT_SECONDS = 3  # a live scheduler answers in milliseconds, and a wrong address should fail soon
+WORKER_SECONDS = 20  # workers that were started together with the command need time to import and join
+_QUEUED = 3  # tasks a worker, so that none idles while the caller handles a result
+_ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
+_RESUME = "with --out, the same command resumes"
+
+
+class _Stop(BaseException):
+    """Ctrl-C under another name. A dimension answers `KeyboardInterrupt` with bounds, which would be kept."""
+
+
+def _stop(*_: Any) -> None:
+    raise _Stop
+
+
+class Inline(Executor):
+    """Runs each task at once, in this process."""
+
+    def submit(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Future[Any]:
+        future: Future[Any] = Future()
+        usual = signal.getsignal(signal.SIGINT) is signal.default_int_handler
+        rename = usual and threading.current_thread() is threading.main_thread()
+        try:
+            if rename:
+                signal.signal(signal.SIGINT, _stop)
+            future.set_result(function(*arguments, **keywords))
+        except _Stop:
+            raise KeyboardInterrupt from None
+        finally:
+            if rename:
+                signal.signal(signal.SIGINT, signal.default_int_handler)
+        return future
+
+
+@contextmanager
+def pool(jobs: int) -> Iterator[tuple[Executor, int]]:
+    """Local processes. Unlike the standard pool, loky's never runs the caller's script again."""
+    import loky
+
+    executor = loky.get_reusable_executor(jobs, initializer=_serve, initargs=(os.getpid(),), env=_ONE_THREAD)
+    try:
+        yield executor, _QUEUED * jobs
+    except BaseException as error:
+        executor.shutdown(kill_workers=True)
+        if isinstance(error, BrokenExecutor):
+            raise ExactfdError(f"a worker process died, perhaps for lack of memory; {_RESUME}") from error
+        raise
+
+
+def _serve(parent: int) -> None:
+    """A worker leaves Ctrl-C to its parent, and does not outlive a parent that was killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.name == "posix":
+        threading.Thread(target=watch, daemon=True).start()
+
+
+def check_address(address: Any) -> None:
+    match = re.fullmatch(r"(?:(?:tcp|tls|wss?|ucx)://)?(?:[\w.-]+|\[[\w:.%]+\]):(\d{1,5})/?", str(address))
+    if not match or not 0 < int(match[1]) < 1 << 16:
+        raise InputError(f"scheduler is {address!r:.60}: expected an address such as tcp://127.0.0.1:8786")
+
+
+@contextmanager
+def cluster(address: str) -> Iterator[tuple[Executor, int]]:
+    """A Dask scheduler, which hands a dead worker's tasks to the others."""
+    distributed = require("distributed", "dask", "--scheduler")
+    try:
+        client = distributed.Client(address.rstrip("/"), timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, TypeError, ValueError, RuntimeError) as error:
+        raise InputError(f"no Dask scheduler answers at {address}") from error
+    with client:
+        if not client.nthreads():
+            logging.getLogger("exactfd").warning("waiting for a worker to join %s", address)
+        try:
+            client.wait_for_workers(1, timeout=WORKER_SECONDS)
+        except TimeoutError as error:
+            raise InputError(f"{address} has no workers: start one with `dask worker {address}`") from error
+        try:
+            # Spare tasks give work to those who join later.
+            yield client.get_executor(pure=False), _QUEUED * sum(client.nthreads().values()) + 64
+        except (CancelledError, distributed.KilledWorker, distributed.comm.CommClosedError) as error:
+            raise ExactfdError(f"the cluster at {address} lost a shard; {_RESUME}") from error

@@ -1,0 +1,99 @@
+"""Proofs that no region satisfies a cube, and the rule by which each is checked.
+
+A *cube* is a sorted tuple of literals (gate, on); off means a sign of 0 or -1. A *fact* is a cube that
+no region in the domain satisfies. Everything here is in inner coordinates and exact arithmetic.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+Cube = tuple[tuple[int, bool], ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Split:
+    """Replace the node by two: first one where `gate` may only have `sign`, then one where it may not."""
+
+    gate: int
+    sign: int
+
+
+@dataclass(frozen=True, slots=True)
+class Known:
+    """Close cube number `cube` by an earlier fact.
+
+    Narrow the node's signs by the cube's literals. `fact` must be a cube of an earlier proof, and each of
+    its literals must hold for every sign that is left to its gate.
+    """
+
+    cube: int
+    fact: Cube
+
+
+@dataclass(frozen=True, slots=True)
+class Farkas:
+    """Close cube number `cube` by multipliers: integers for gates 0, 1, ..., with 0 for those left off.
+
+    Write z = W g + b for a layer's pre-activations, g for its inputs and h for its outputs. Then
+    y . (W g + b - z) = 0, and m . (max(W, 0) g + max(b, 0) - h) >= 0 if m >= 0 and g >= 0. So `m` must be
+    nonnegative, and 0 unless the layer before has a ReLU. The sum over all layers is at least 0; the rule
+    shows that it is also negative. Narrow the node's signs by the cube's literals, start with c = 0 and
+    constant = 0, and go from the last layer to the first:
+
+    1. A layer without a ReLU takes y = c and m = 0. Otherwise gate u has the term
+       (c_u - m_u) h_u - y_u z_u, which is |z_u| times a *slope*: c_u - m_u - y_u for the sign 1, and y_u
+       for the sign -1. For each of these two signs that u may have, the slope must be at most 0.
+       The term is *strict* if u may not have the sign 0 and those slopes are all negative.
+    2. Add y . b + m . max(b, 0) to the constant, and put c = W^T y + max(W, 0)^T m.
+
+    At the end c belongs to the inputs. The step holds in either of two cases.
+
+    - Negative: add c_i high_i to the constant where c_i > 0, and c_i low_i where c_i < 0; those ends of the
+      node's box must be finite. The total is negative; or it is 0, and c is not 0 or some term is strict.
+    - Flat: m is 0, all those slopes are 0, and c is not 0. (Then c . x is constant, on no open set.)
+    """
+
+    cube: int
+    y: tuple[int, ...]
+    m: tuple[int, ...] = ()
+
+
+Step = Split | Known | Farkas
+
+
+@dataclass(frozen=True, eq=False)
+class Proof:
+    """Every one of `cubes` is a fact, and so is every cube that contains one of them.
+
+    A *node* holds a box, for each gate the set of signs that it may have, and the cubes that are still
+    open. A stack starts with one node: the domain, all three signs, and every cube. Each step acts on the
+    top node; of two new nodes, the first goes on top. After each step, and for as long as it applies to
+    the top node: close each cube that has a literal which no sign left to its gate satisfies, and pop the
+    node if no cube is open. The proof holds if the last step, and no earlier one, empties the stack.
+
+    `lemmas` are the proofs that `Known` steps cite. They need no checking or storing of their own:
+    `in_order` lists them first.
+    """
+
+    cubes: tuple[Cube, ...]
+    steps: tuple[Step, ...]
+    lemmas: tuple["Proof", ...] = ()
+
+
+def in_order(proofs: Iterable[Proof]) -> list[Proof]:
+    """The proofs and all their lemmas, each once and after those that it cites.
+
+    >>> lemma = Proof((((0, True),),), (Farkas(0, (1,)),))
+    >>> proof = Proof((((0, True), (1, True)),), (Known(0, lemma.cubes[0]),), (lemma,))
+    >>> in_order([proof, lemma]) == [lemma, proof]
+    True
+    """
+    listed: dict[Proof, None] = {}
+    stack = list(proofs)[::-1]
+    while stack:
+        missing = [lemma for lemma in stack[-1].lemmas if lemma not in listed]
+        if missing:
+            stack += missing
+        else:
+            listed[stack.pop()] = None
+    return list(listed)

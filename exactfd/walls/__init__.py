@@ -1,0 +1,1 @@
+"""Lower bounds on the dimension from walls, without enumerating regions."""

@@ -1,0 +1,176 @@
+"""The span of the rows of many regions, modulo a prime. Its rank is a proved lower bound."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from exactfd.arithmetic import Echelon
+from exactfd.arithmetic.modular import add_product, power, u64
+from exactfd.budget import Budget
+from exactfd.jacobian.frozen import GATE, WIDTH, Frozen, both_passes, dot, vary
+from exactfd.jit import jit
+from exactfd.network import Network
+
+_BATCH = 32  # rows found with one draw of kernel vectors
+_WORK = 1 << 26  # products between two looks at the clock
+
+
+class Rows(NamedTuple):
+    """Row i is the gradient of y[i] . f(x[i]) with `gates[i]` frozen; `index[i]` says which region or point it is of."""
+
+    index: np.ndarray  # type: ignore[assignment]
+    gates: np.ndarray
+    x: np.ndarray
+    y: np.ndarray
+
+
+class RowSpace:
+    """Keeps only rows that raise the rank. A random kernel vector finds them, at the cost of a forward pass.
+
+    A row is missed with probability about 2 / p, which could only make the bound lower.
+    """
+
+    def __init__(self, net: Network, p: int, seed: int = 0) -> None:
+        self.net, self.p = net, p
+        self.frozen = Frozen(net, p)
+        self.echelon = Echelon(net.parameters, p)
+        self.seen = 0
+        self._rng = np.random.default_rng([seed, p])
+        self._probes: np.ndarray | None = None
+        x, y = self._draw(0)
+        self._parts = [Rows(np.zeros(0, np.int64), np.zeros((0, net.gates), np.bool_), x, y)]
+        self.rank = 0
+
+    @property
+    def basis(self) -> Rows:
+        """`rank` independent rows. Their index counts all that was ever given to `add`, in order."""
+        self._parts = [Rows(*map(np.concatenate, zip(*self._parts, strict=True)))]
+        return self._parts[0]
+
+    def add(self, gates: np.ndarray, budget: Budget | None = None, points: np.ndarray | None = None) -> int:
+        """Add all rows of these patterns, or only those at `points` (residues of (x, t)). Returns the gain."""
+        gates = np.require(gates, np.bool_, "CW")
+        frozen, before, start, first_index = self.frozen, self.rank, 0, self.seen
+        self.seen += len(gates)
+        while start < len(gates) and self.rank < self.net.architecture_bound:
+            if budget is not None:
+                budget.check()
+            if self._probes is None:
+                count = min(_BATCH, self.net.architecture_bound - self.rank)
+                values = self._rng.integers(0, self.p, (count, len(self.echelon.free)), np.uint32)
+                self._probes = self.echelon.kernel(values)
+            x, y = self._draw(len(self._probes))
+            rows, chosen = np.zeros_like(self._probes), np.empty(len(x), np.int64)
+            span = slice(start, start + max(_BATCH, _WORK // self.net.parameters))
+            at = x[:0] if points is None else np.require(points[span], np.uint32, "CW")
+            found, done = _select(
+                frozen.theta,
+                frozen.layout,
+                frozen.size,
+                self.p,
+                gates[span],
+                at,
+                x,
+                y,
+                self._probes,
+                rows,
+                chosen,
+            )
+            if found:
+                self._probes = None
+                kept = np.flatnonzero(self.echelon.add(rows[:found]))
+                index = start + chosen[kept]
+                self._parts.append(Rows(first_index + index, gates[index], x[kept], y[kept]))
+                self.rank += len(kept)
+            start += done
+        return self.rank - before
+
+    def _draw(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        x = self._rng.integers(1, self.p, (count, self.net.inputs + 1), np.uint32)
+        return x, self._rng.integers(1, self.p, (count, self.net.outputs), np.uint32)
+
+
+@jit()
+def first_failure(
+    theta: np.ndarray,
+    layout: np.ndarray,
+    size: int,
+    p: int,
+    gates: np.ndarray,
+    start: int,
+    points: np.ndarray,
+    x: np.ndarray,
+    y: np.ndarray,
+    vector: np.ndarray,
+) -> int:
+    """The first pattern from `start` on whose row at (x, y) is not orthogonal to `vector`, or len(gates).
+
+    If there are `points`, each pattern's own takes the place of x, and is left there.
+    """
+    h, dh = np.zeros(size, np.uint32), np.zeros(size, np.uint32)
+    for i in range(start, len(gates)):
+        first = 0
+        if len(points) or i == start:
+            for j in range(len(x)):
+                h[j] = x[j] = points[i, j] if len(points) else x[j]
+        else:  # neighbours in a depth-first order share their early layers
+            differs = 0
+            while differs < gates.shape[1] and gates[i, differs] == gates[i - 1, differs]:
+                differs += 1
+            while first < len(layout) and (
+                layout[first, GATE] < 0 or layout[first, GATE] + layout[first, WIDTH] <= differs
+            ):
+                first += 1
+        vary(theta, layout, p, gates[i], first, h, vector, dh)
+        if dot(y, np.int64(0), dh, size - 1 - len(y), len(y), p):  # type: ignore[arg-type]
+            return i
+    return len(gates)
+
+
+@jit()
+def _select(
+    theta: np.ndarray,
+    layout: np.ndarray,
+    size: int,
+    p: int,
+    gates: np.ndarray,
+    points: np.ndarray,
+    x: np.ndarray,
+    y: np.ndarray,
+    probes: np.ndarray,
+    rows: np.ndarray,
+    chosen: np.ndarray,
+) -> tuple[int, int]:
+    """Find up to len(probes) independent rows. Returns their number, and how many patterns are exhausted.
+
+    Each row found uses up one probe: the later ones become combinations, `mix`, that are orthogonal to it.
+    """
+    count, columns = probes.shape
+    zero = np.int64(0)
+    h, g = np.zeros(size, np.uint32), np.zeros(size, np.uint32)
+    mix, products = np.zeros((count, count), np.uint32), np.zeros(count, np.uint32)
+    for k in range(count):
+        mix[k, k] = 1
+    at = zero
+    for k in range(count):
+        vector = np.zeros((1, columns), np.uint32)
+        add_product(vector, mix[k : k + 1], probes, p)
+        at = first_failure(theta, layout, size, p, gates, at, points, x[k], y[k], vector[0])  # type: ignore
+        if at == len(gates):
+            return k, len(gates)
+        chosen[k], row = at, rows[k]
+        both_passes(theta, layout, p, gates[at], x[k], y[k], h, g)
+        for depth in range(len(layout)):
+            fan_in, width, block, parameter, _, source = layout[depth]
+            for u in range(width):
+                factor = u64(g[source + fan_in + 1 + u])
+                for j in range(block if factor else 0):
+                    row[parameter + u * block + j] = factor * u64(h[source + j]) % u64(p)
+        for j in range(count):
+            products[j] = dot(probes[j], zero, row, zero, columns, p)  # type: ignore[arg-type]
+        inverse = u64(power(np.int64(dot(mix[k], zero, products, zero, count, p)), p - 2, p))  # type: ignore
+        for j in range(k + 1, count):
+            factor = (u64(p) - dot(mix[j], zero, products, zero, count, p)) * inverse % u64(p)  # type: ignore
+            for i in range(k + 1):
+                mix[j, i] = (u64(mix[j, i]) + factor * u64(mix[k, i])) % u64(p)
+    return count, at  # type: ignore[return-value]

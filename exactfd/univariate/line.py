@@ -1,0 +1,62 @@
+"""Exact points on the line, and which interval each point of a sample lies in."""
+
+import math
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from fractions import Fraction
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from flint import fmpq
+
+End = Any
+"""An `fmpq`, or None for the infinite end on that side."""
+
+
+def exact(value: Fraction | float | None) -> End:
+    return None if value is None else fmpq(*value.as_integer_ratio())
+
+
+def fraction(value: fmpq) -> Fraction:
+    return Fraction(int(value.p), int(value.q))
+
+
+def nearest(value: fmpq) -> float:
+    """Correctly rounded, so that it never reverses the order of two numbers."""
+    try:
+        return int(value.p) / int(value.q)
+    except OverflowError:
+        return math.inf if value > 0 else -math.inf
+
+
+def inside(low: End, high: End, share: fmpq) -> fmpq:
+    """A point of the open interval, a different one for each `share` in (0, 1)."""
+    if low is None:
+        return share if high is None else high - share
+    return low + share if high is None else low + share * (high - low)
+
+
+def slices(ends: Sequence[End], points: np.ndarray) -> list[range]:
+    """For each interval between consecutive `ends`, the places of its points in the sorted exact array.
+
+    The two outer ends are the domain's and belong to it. A point on any other end is in no interval.
+
+    >>> slices([fmpq(0), fmpq(1), None], np.array([-1.0, 0.0, 0.5, 1.0, 2.0]))
+    [range(1, 3), range(4, 5)]
+    """
+    finite = [end for end in ends if end is not None]
+    if points.dtype == object:
+        spans = [(bisect_left(points, end), bisect_right(points, end)) for end in map(fraction, finite)]
+    else:
+        rounded = np.array([nearest(end) for end in finite])
+        spans = list(zip(*(points.searchsorted(rounded, side).tolist() for side in _SIDES), strict=True))
+        for i, (start, stop) in enumerate(spans):
+            if start < stop and (point := exact(float(points[start]))) != finite[i]:
+                spans[i] = (stop, stop) if point < finite[i] else (start, start)
+    first = 0 if ends[0] is None else spans.pop(0)[0]
+    last = len(points) if ends[-1] is None else spans.pop()[1]
+    return [range(a[1], b[0]) for a, b in pairwise([(first, first), *spans, (last, last)])]
+
+
+_SIDES: tuple[Any, ...] = ("left", "right")

@@ -16,26 +16,25 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Block:
-    """Rows grad z of one neuron. A witness is (on, off, count): two points by number, and a number of rows.
+    """Rows grad z of one neuron. A witness is (on, off, js): two points and some nodes, all by number.
 
     For a hidden neuron, the gates at `on` and `off` differ in this neuron's alone, which is on at `on`.
     And its *gain* is not 0 modulo the prime: the derivative of sum_k nodes[0]^k output_k with respect to
     this neuron's output, with the gates frozen at `on`. For an output neuron `off` equals `on`, and its
     gate, if it has one, is on there.
 
-    The rows are numbered j = 1, 2, ... through the witnesses in turn, `count` for each. With the gates
-    frozen at the witness's `on`, a = v(nodes[0]) and b = v(nodes[j]), row j is grad z(b) for an output and
-    grad z(z(a) b - z(b) a) for a hidden neuron. On the neuron's own parameters, without those at the
-    places `free`, the rows form a square matrix that is invertible modulo the prime. Its size is the
-    block's rank.
+    A witness gives a row for each j in `js`. With the gates frozen at `on`, a = v(nodes[0]) and
+    b = v(nodes[j]), the row is grad z(b) for an output and grad z(z(a) b - z(b) a) for a hidden neuron. On
+    the neuron's own parameters, without those at the places `free`, the block's rows form a square matrix
+    that is invertible modulo the prime. Its size is the block's rank.
 
-    A block of layer 0 needs no rows. It has one witness, whose `count` is ignored as `free` is, and its
+    A block of layer 0 needs no rows. It has one witness, its `js` and `free` are empty, and its
     rank is the neuron's number of parameters, less one if it is hidden.
     """
 
     layer: int
     neuron: int
-    witnesses: tuple[tuple[int, int, int], ...]
+    witnesses: tuple[tuple[int, int, tuple[int, ...]], ...]
     free: tuple[int, ...]
 
 

@@ -6,6 +6,8 @@ objects where some entry is no float64. `Fraction(entry)` is right for both.
 
 import math
 import numbers
+import re
+import sys
 from decimal import Decimal, InvalidOperation
 from fractions import Fraction
 from typing import Any
@@ -17,6 +19,8 @@ from exactfd.errors import InputError
 MAX_DIGITS = 2000  # of a numerator, a denominator or an exponent's reach; float64 needs 1,074
 _MAX_BITS = math.ceil(MAX_DIGITS * math.log2(10))
 _FLOAT_INTEGERS = 1 << 53
+_LARGEST_FLOAT = int(sys.float_info.max)
+_SHORT_RATIO = re.compile(r"(-?[0-9]{1,99})(?:/([1-9][0-9]{0,99}))?")
 
 
 def rational(value: Any, place: str = "value") -> Fraction:
@@ -45,6 +49,8 @@ def _convert(value: Any) -> Fraction | None:
         text = value.strip().replace("\N{MINUS SIGN}", "-")
         if len(text) > 2 * MAX_DIGITS + 2:
             return None
+        if "_" in text:  # Python would read 1_0 as 10
+            raise ValueError
         if "/" in text:
             return Fraction(*map(int, text.split("/", 1)))
         value = Decimal(text)
@@ -86,12 +92,28 @@ def exact_array(values: Any, place: str) -> np.ndarray:
         raise InputError(f"{place}: the rows differ in length")
     if all(type(entry) is float for entry in entries.flat):
         return exact_array(entries.astype(np.float64), place)
-    for index, entry in np.ndenumerate(entries):
-        entries[index] = rational(entry, _entry(place, index))
-    floats = nearest_floats(entries)
-    return (
-        floats if all(a == b for a, b in zip(entries.flat, floats.ravel().tolist(), strict=True)) else entries
-    )
+    exact: list[float | Fraction] = []
+    try:
+        for entry in entries.ravel().tolist():
+            exact.append(_float_if_exact(entry))
+    except InputError:
+        rational(entry, _entry(place, np.unravel_index(len(exact), entries.shape)))  # fails again, by name
+        raise
+    if all(type(entry) is float for entry in exact):
+        return np.array(exact).reshape(entries.shape)
+    return np.array([Fraction(x) if type(x) is float else x for x in exact]).reshape(entries.shape)
+
+
+def _float_if_exact(value: Any) -> float | Fraction:
+    # Saved networks hold millions of short "p/q" strings, which need no Fraction on their way to a float.
+    if type(value) is str and (match := _SHORT_RATIO.fullmatch(value)):
+        exact, p, q = None, int(match[1]), int(match[2] or 1)
+    else:
+        exact = rational(value)
+        p, q = exact.as_integer_ratio()
+    if q & (q - 1) == 0 and abs(p) <= q * _LARGEST_FLOAT and (p / q).as_integer_ratio() == (p, q):
+        return p / q
+    return _float_if_exact(Fraction(p, q)) if exact is None else exact
 
 
 def _fits_float64(values: np.ndarray) -> bool:

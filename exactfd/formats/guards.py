@@ -1,0 +1,69 @@
+"""What every reader shares: limits on size, and errors that name their place."""
+
+import io
+import math
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from exactfd.errors import ExactfdError, InputError
+from exactfd.files import MAX_BYTES, PathLike
+from exactfd.network.model import MAX_PARAMETERS
+
+MAX_TEXT_BYTES = 1 << 28  # of a network in text; two million float64 parameters take 80 MB
+_LISTED = 8  # names in one message
+
+
+@contextmanager
+def naming(path: PathLike) -> Iterator[None]:
+    """Put the file's name in front of any complaint about it."""
+    try:
+        yield
+    except InputError as error:
+        if str(error).startswith((f"{path}: ", "cannot read ")):
+            raise
+        raise InputError(f"{path}: {error}") from error
+
+
+@contextmanager
+def parsing(complaint: str) -> Iterator[None]:
+    """Other libraries fail on damaged input with exceptions of any type. Make each one line."""
+    try:
+        yield
+    except ExactfdError:
+        raise
+    except Exception as error:
+        detail = " ".join(str(error).split())[:160]
+        raise InputError(f"{complaint} ({type(error).__name__}: {detail})") from error
+
+
+def check_size(shape: Iterable[int], place: str) -> None:
+    """Refuse an array by its declared shape, before it takes any memory."""
+    if math.prod(shape) > MAX_PARAMETERS:
+        raise InputError(f"{place} has more than the limit of {MAX_PARAMETERS:,} entries")
+
+
+def open_zip(data: bytes) -> zipfile.ZipFile:
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+        raise InputError(f"unpacks to more than the limit of {MAX_BYTES >> 20} MB")
+    return archive
+
+
+def listing(names: Iterable[object]) -> str:
+    quoted = [f"{name!r:.60}" for name in names]
+    more = f" and {len(quoted) - _LISTED} more" if len(quoted) > _LISTED else ""
+    return ", ".join(quoted[:_LISTED]) + more
+
+
+def choose_output(outputs: Sequence[str], key: str | None) -> str:
+    if key is None and len(outputs) == 1:
+        return outputs[0]
+    if key is None or key not in outputs:
+        raise InputError(f"the outputs are {listing(outputs) or 'missing'}: choose one with --key")
+    return key
+
+
+def refuse_key(key: str | None) -> None:
+    if key is not None:
+        raise InputError(f"there is only one network here, so the key {key!r} chooses nothing")

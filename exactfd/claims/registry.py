@@ -12,6 +12,7 @@ from exactfd.errors import InputError
 MODULES: list[str] = [
     # Liang
     # Barbe
+    "barbe_theory",
 ]
 
 

@@ -10,6 +10,7 @@ _HOMES = {
     "Network": "network",
     "load": "formats",
     "regions": "geometry",
+    "iter_regions": "geometry",
     "Dimension": "rank",
     "dimension": "rank",
     "numeric_rank": "numeric",

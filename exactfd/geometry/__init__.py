@@ -1,5 +1,8 @@
 """The activation regions of a network, with every sign certain."""
 
+from exactfd.geometry.blocks import Block, stream
+from exactfd.geometry.gated import TooLarge
+from exactfd.geometry.region import Region, Regions, iter_regions, regions
 from exactfd.geometry.smoothness import nonsmooth
 
-__all__ = ["nonsmooth"]
+__all__ = ["Block", "Region", "Regions", "TooLarge", "iter_regions", "nonsmooth", "regions", "stream"]

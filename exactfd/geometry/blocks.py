@@ -1,0 +1,60 @@
+"""Regions in blocks, as the rest of the package takes them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from exactfd.budget import Budget
+from exactfd.geometry.locate import Locator
+from exactfd.geometry.passes import packed_blocks
+from exactfd.geometry.plan import Plan
+from exactfd.geometry.search import unpack
+from exactfd.network import Box, Network
+
+_POINTS_AT_ONCE = 64  # so many cost about as much as the overhead of one
+
+
+class Block:
+    """Consecutive regions. Only their packed patterns are held; the rest is worked out on request."""
+
+    def __init__(self, locator: Locator, packed: np.ndarray) -> None:
+        self.locator, self.packed = locator, packed
+        self._points: tuple[int, list[np.ndarray]] = -1, []
+
+    def __len__(self) -> int:
+        return len(self.packed)
+
+    @property
+    def signs(self) -> np.ndarray:
+        """A new int8 array of -1, 0 and 1, with a row a region and a column a gate."""
+        return self.signs_of(0, len(self))
+
+    def signs_of(self, start: int, stop: int) -> np.ndarray:
+        plan, packed = self.locator.plan, self.packed[start:stop]
+        signs = np.empty((len(packed), plan.net.gates), np.int8)
+        unpack(packed, plan.stages, signs)
+        return signs
+
+    def point(self, i: int) -> np.ndarray:
+        """A point inside region i, as an array of fractions in inner coordinates."""
+        offset = range(len(self))[i] % _POINTS_AT_ONCE
+        first = range(len(self))[i] - offset
+        if self._points[0] != first:
+            signs = self.signs_of(first, first + _POINTS_AT_ONCE)
+            self._points = first, self.locator.points(self.packed, signs, first)
+        return self._points[1][offset].copy()
+
+
+def stream(net: Network, domain: Box, budget: Budget | None = None, jobs: int = 1) -> Iterator[Block]:
+    """Every region that meets the interior of `domain`, a box in inner coordinates, once.
+
+    The order does not depend on `jobs`, the number of threads, and memory does not grow with the number
+    of regions. It raises `OutOfBudget`, or `TooLarge` if no budget would do.
+
+    >>> net = Network([([[1], [1]], [0, -1]), ([[1, 1]], None)])
+    >>> [block.signs.tolist() for block in stream(net, net.inner_box())]
+    [[[-1, -1], [1, -1], [1, 1]]]
+    """
+    locator = Locator(Plan(net, domain))
+    for packed in packed_blocks(locator.plan, budget or Budget(), jobs):
+        yield Block(locator, packed)

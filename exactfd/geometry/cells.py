@@ -1,0 +1,185 @@
+"""The signs of gates on a cell, and the cut of a cell by one gate: a step of double description."""
+
+import math
+
+from numpy import uint64 as at
+
+from exactfd.geometry.enclosures import between, compose, evaluate, signs_on_hull
+from exactfd.geometry.state import (
+    AT_INFINITY,
+    COUNT,
+    FAN_IN,
+    FEEDING,
+    FIRST,
+    FIRST_GATE,
+    FIRST_STAGE,
+    LAYER,
+    LIT,
+    NEGATIVE,
+    OFFSET,
+    POSITIVE,
+    RAY,
+    WALLS,
+    WIDTH,
+    WORD,
+    State,
+    count_bits,
+    inner,
+    lowest_bit,
+)
+
+
+@inner
+def enter(s: State, stage: int, start: int, end: int) -> int:
+    """Move a cell on to a stage. Return the word of the gates that the rays must be asked about."""
+    layer = s.stages[stage, LAYER]
+    new_layer = s.layers[layer, FIRST_STAGE] == stage
+    if new_layer and layer:
+        compose(s, layer)
+    positive, negative = signs_on_hull(s, stage, start, end)
+    open_gates = (-1 ^ -2 << s.stages[stage, COUNT] - 1) & ~(positive | negative)
+    for i in range(start, end):
+        row = s.cells[at(i)]
+        row[LIT] |= row[POSITIVE]
+        if new_layer:
+            row[FEEDING] = row[LIT] if layer else row[FEEDING]
+            row[LIT] = 0
+        row[POSITIVE], row[NEGATIVE] = positive | open_gates, negative | open_gates
+    return open_gates
+
+
+@inner
+def settle(s: State, stage: int, start: int, end: int) -> bool:
+    """Decide what can be decided of the signs in doubt at these rays. Return whether any are left."""
+    first, left = s.stages[stage, FIRST], 0
+    for i in range(start, end):
+        row = s.cells[at(i)]
+        positive, negative = row[POSITIVE], row[NEGATIVE]
+        doubts = positive & negative
+        while doubts:
+            bit = lowest_bit(doubts)
+            mask = 1 << bit
+            doubts ^= mask
+            value, bound = evaluate(s.forms, first + bit, s.rays, row[RAY])
+            if not bound < abs(value) < math.inf:
+                value = _from_structure(s, s.stages[stage, LAYER], first + bit, i)
+            positive ^= int(value <= 0) << bit  # a NaN leaves both bits set
+            negative ^= int(value >= 0) << bit
+        row[POSITIVE], row[NEGATIVE] = positive, negative
+        left |= positive & negative
+    return left != 0
+
+
+@inner
+def _from_structure(s: State, layer: int, gate: int, i: int) -> float:
+    """A number with a gate's sign at a ray, if that follows without arithmetic; otherwise NaN."""
+    row = s.cells[at(i)]
+    for w in range(len(row) - WALLS):
+        word = row[at(WALLS + w)]
+        while word:
+            bit = lowest_bit(word)
+            word ^= 1 << bit
+            if s.twins[at(s.owners[at(w * WORD + bit)])] == s.twins[at(gate)]:
+                return 0.0
+    width, fan_in = s.layers[layer, WIDTH], s.layers[layer, FAN_IN]
+    column = s.layers[layer, OFFSET] + gate - s.layers[layer, FIRST_GATE]
+    for k in range(fan_in if row[FEEDING] else 0):
+        if row[FEEDING] >> (k & WORD - 1) & 1 and s.weights[at(column + k * width)] != 0:
+            return math.nan
+    return 0.0 if row[WALLS] & AT_INFINITY else s.weights[at(column + fan_in * width)]
+
+
+@inner
+def free_slot(s: State, start: int, end: int) -> int:
+    """A slot whose wall no longer touches the cell, or -1."""
+    for w in range(s.cells.shape[1] - WALLS):
+        used = AT_INFINITY if w == 0 else 0
+        for i in range(start, end):
+            used |= s.cells[at(i), at(WALLS + w)]
+        if ~used:
+            return w * WORD + lowest_bit(~used)
+    return -1
+
+
+@inner
+def cross(s: State, gate: int, bit: int, start: int, end: int, limit: int) -> int:
+    """Append a ray to the cell for each edge that a gate's wall crosses. Return the new end, or -1.
+
+    A new ray has each sign that the edge's ends agree on; the others are left in doubt.
+    """
+    cells, d, words = s.cells, len(s.forms) >> 1, s.cells.shape[1] - WALLS
+    above, below, walls, near = s.lists[0], s.lists[1], s.lists[2], s.lists[3]
+    ups = downs = 0
+    for i in range(start, end):
+        up, down = cells[at(i), POSITIVE] >> bit & 1, cells[at(i), NEGATIVE] >> bit & 1
+        above[at(ups)], below[at(downs)], walls[at(downs)] = i, i, cells[at(i), WALLS]
+        ups, downs = ups + up, downs + down
+        value, s.values[1, at(i)] = evaluate(s.forms, gate, s.rays, cells[at(i), RAY])
+        s.values[0, at(i)] = max(value * (up - down), 0.0) if abs(value) < math.inf else math.inf
+    new = end
+    for p in range(ups):
+        a, count = at(above[p]), 0
+        own = cells[a, WALLS]
+        for q in range(downs):
+            shared = count_bits(own & walls[q])
+            if words > 1:
+                for w in range(WALLS + 1, WALLS + words):
+                    shared += count_bits(cells[a, at(w)] & cells[at(below[q]), at(w)])
+            near[at(count)] = q
+            count += shared >= d - 2
+        # Up to three inputs, distinct walls are independent, so sharing d - 2 of them makes an edge.
+        sure = d <= 4 or _is_simple(s, a)
+        for q in range(count):
+            b = at(below[at(near[q])])
+            if not (sure or _is_simple(s, b) or _is_edge(s, a, b, start, end)):
+                continue
+            if new == limit:
+                return -1
+            for w in range(POSITIVE, WALLS):
+                cells[at(new), w] = cells[a, w] | cells[b, w]
+            for w in range(WALLS, WALLS + words):
+                cells[at(new), at(w)] = cells[a, at(w)] & cells[b, at(w)]
+            cells[at(new), RAY] = new
+            cells[at(new), POSITIVE] ^= 1 << bit
+            cells[at(new), NEGATIVE] ^= 1 << bit
+            fa, ea, fb, eb = s.values[0, a], s.values[1, a], s.values[0, b], s.values[1, b]
+            between(s.rays, new, cells[a, RAY], cells[b, RAY], fa, ea, fb, eb)
+            new += 1
+    return new
+
+
+@inner
+def _is_simple(s: State, i: at) -> bool:
+    """Whether a ray is on just enough walls to fix it, so that any d - 2 of them hold an edge."""
+    count = 0
+    for w in range(WALLS, s.cells.shape[1]):
+        count += count_bits(s.cells[i, at(w)])
+    return count == (len(s.forms) >> 1) - 1
+
+
+@inner
+def _is_edge(s: State, a: at, b: at, start: int, end: int) -> bool:
+    """Whether no third ray is on all the walls that two share."""
+    count = 0
+    for i in range(start, end):
+        missing = 0
+        for w in range(WALLS, s.cells.shape[1]):
+            missing |= s.cells[a, at(w)] & s.cells[b, at(w)] & ~s.cells[at(i), at(w)]
+        count += missing == 0
+        if count > 2:
+            return False
+    return True
+
+
+@inner
+def copy_side(s: State, bit: int, side: int, start: int, end: int) -> int:
+    """Push the part of a cut cell where a gate is negative (side 0) or positive (1). Return its end."""
+    cells, new = s.cells, end
+    unwanted = NEGATIVE if side else POSITIVE
+    for i in range(start, end):
+        for w in range(WALLS + 1):
+            cells[at(new), w] = cells[at(i), w]
+        for w in range(WALLS + 1, cells.shape[1]):
+            cells[at(new), at(w)] = cells[at(i), at(w)]
+        new += ~cells[at(i), at(unwanted)] >> bit & 1
+    return new

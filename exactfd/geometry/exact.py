@@ -1,0 +1,120 @@
+"""The exact integers behind the cutter's floats: a ray is recomputed from the walls that it is on."""
+
+from collections.abc import Iterator
+from operator import mul
+from typing import Any
+
+import numpy as np
+from flint import fmpz_mat
+
+from exactfd.geometry.gated import quotients
+from exactfd.geometry.plan import Plan, enclosed_forms, enclosed_rays
+from exactfd.geometry.state import END, NEGATIVE, POSITIVE, RAY, STAGE, START, WALLS, WORD, State
+
+_TRUSTED = 2.0**100  # a float ray keeps its length when it is recomputed, unless that is this far from 1
+
+
+class Exact:
+    """Exact forms and rays for the cell that a cutter has reached."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._forms: list[Any] = [None] * plan.net.gates + plan.root.walls
+        # For each layer: the pattern that its forms hold for, their denominator, and if the floats are as good.
+        self._known: list[tuple[bytes, int]] = []
+        self._rounded: list[bytes | None] = [None] * len(plan.layer_list)
+
+    def settle(self, s: State) -> Iterator[None]:
+        """Decide every sign in doubt in the current cell. It yields now and then, for the budget's sake."""
+        start, end, stage = s.place[START], s.place[END], s.place[STAGE]
+        layer, first, _ = self._plan.stage_list[stage]
+        self._compose(s, layer)
+        cells, blurred = s.cells.view(np.uint64), False
+        for i, row in enumerate(cells[start:end].tolist(), start):
+            if doubts := row[POSITIVE] & row[NEGATIVE]:
+                ray, nonzero = self.ray(s, self.walls(s, row)), False
+                for bit in _bits(doubts):
+                    value = sum(map(mul, self._forms[first + bit], ray))
+                    row[POSITIVE] ^= (value <= 0) << bit
+                    row[NEGATIVE] ^= (value >= 0) << bit
+                    nonzero |= value != 0
+                cells[i, POSITIVE], cells[i, NEGATIVE] = row[POSITIVE], row[NEGATIVE]
+                if nonzero:  # better floats might have settled it, and may settle the next
+                    blurred = True
+                    self._round_ray(s, row[RAY], ray)
+                yield
+        if blurred:
+            self._round_forms(s, layer)
+
+    def cell(self, s: State) -> list[tuple[list[int], list[int]]]:
+        """The rays of the region just found, each with the walls that it is on."""
+        self._compose(s, len(self._plan.layer_list) - 1)
+        walls = [
+            self.walls(s, row) for row in s.cells[s.place[START] : s.place[END]].view(np.uint64).tolist()
+        ]
+        return [(list(map(int, self.ray(s, own))), own) for own in walls]
+
+    @staticmethod
+    def walls(s: State, row: list[int]) -> list[int]:
+        """The walls that a row of a cell is on."""
+        owner = s.owners.item
+        return [owner(w * WORD + bit) for w, word in enumerate(row[WALLS:]) for bit in _bits(word)]
+
+    def ray(self, s: State, walls: list[int]) -> list[Any]:
+        size = self._plan.root.size
+        if size == 1:
+            return [1]
+        kernel = fmpz_mat([self._forms[wall] for wall in walls]).nullspace()[0]
+        ray = [kernel[c, 0] for c in range(size)]
+        return ray if (ray[-1] or self._height(s, ray)) > 0 else [-x for x in ray]
+
+    def _height(self, s: State, ray: list[Any]) -> Any:
+        """A linear function that is positive on all of the current cell."""
+        root, on = self._plan.root, s.pattern.item(0)
+        sides = [(1, wall) for wall in root.walls]
+        sides += [(1 if on >> j & 1 else -1, self._forms[gate]) for j, gate in enumerate(root.pivots)]
+        return sum(side * sum(map(mul, form, ray)) for side, form in sides)
+
+    def _compose(self, s: State, last: int) -> None:
+        """Bring the forms of the layers up to `last` in line with the current pattern."""
+        plan, zero, previous = self._plan, [0] * self._plan.root.size, (0, 0, 0)
+        for k, (_, _, first, width, stage) in enumerate(plan.layer_list[: last + 1]):
+            key = s.pattern[2 : 2 * stage].tobytes()
+            if k >= len(self._known) or self._known[k][0] != key:
+                del self._known[k:]
+                matrix, denominator = plan.exact_layer(k)
+                if k:
+                    start, count, begun = previous
+                    on = int.from_bytes(
+                        s.pattern[2 * begun : 2 * stage : 2].astype("<i8").tobytes(), "little"
+                    )
+                    inputs = [self._forms[start + u] if on >> u & 1 else zero for u in range(count)]
+                    matrix *= fmpz_mat([*inputs, [*zero[1:], self._known[-1][1]]])
+                    denominator *= self._known[-1][1]
+                self._forms[first : first + width] = matrix.tolist()
+                self._known.append((key, denominator))
+            previous = first, width, stage
+
+    def _round_ray(self, s: State, row: int, ray: list[Any]) -> None:
+        length = np.abs(s.rays[row, : len(ray)]).max().item()
+        p, q = (length if 1 / _TRUSTED < length < _TRUSTED else 1.0).as_integer_ratio()
+        rounded = quotients(np.array([[p * int(x) for x in ray]], object), q * int(max(map(abs, ray))))
+        s.rays[row] = enclosed_rays(rounded)[0]
+
+    def _round_forms(self, s: State, layer: int) -> None:
+        """Error bounds grow with each layer, so in a deep network they have to be reset."""
+        key, denominator = self._known[layer]
+        if layer and self._rounded[layer] != key:
+            _, _, first, width, _ = self._plan.layer_list[layer]
+            numerators = np.array(
+                [list(map(int, form)) for form in self._forms[first : first + width]], object
+            )
+            s.forms[:, first : first + width] = enclosed_forms(quotients(numerators, denominator))
+            self._rounded[layer] = key
+
+
+def _bits(word: int) -> Iterator[int]:
+    while word:
+        lowest = word & -word
+        yield lowest.bit_length() - 1
+        word ^= lowest

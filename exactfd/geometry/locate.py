@@ -1,0 +1,73 @@
+"""From a region's pattern back to its geometry, by following the cuts that lead to it."""
+
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from exactfd.geometry.affine import AffineMaps
+from exactfd.geometry.cutter import Cutter
+from exactfd.geometry.plan import Plan
+from exactfd.geometry.points import signs_at
+from exactfd.geometry.polyhedron import Polyhedron
+from exactfd.network.numbers import fractions, nearest_floats
+
+
+class Locator:
+    """Works in inner coordinates. Regions are quickest to reach in the cutter's order."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self._at: bytes | None = None
+
+    @cached_property
+    def cutter(self) -> Cutter:
+        return Cutter(self.plan)
+
+    @cached_property
+    def affine_maps(self) -> AffineMaps:
+        return AffineMaps(self.plan.net)
+
+    def visit(self, packed: np.ndarray, first: int, count: int = 1) -> np.ndarray:
+        """Make packed[first + count - 1] the cutter's current cell; return a float ray inside each region."""
+        follows = first and packed[first - 1].tobytes() == self._at
+        self._at = None  # in case of Ctrl-C
+        if not follows:
+            self.cutter.restart(at=packed[first])
+        centres = np.empty((count, self.plan.root.size))
+        self._at = self.cutter.take(count, centres)[-1].tobytes()
+        return centres
+
+    def polyhedron(self, packed: np.ndarray, i: int) -> Polyhedron:
+        self.visit(packed, i)
+        return Polyhedron(self.plan.root, self.cutter.exact.cell(self.cutter.state))
+
+    def points(self, packed: np.ndarray, signs: np.ndarray, first: int) -> list[np.ndarray]:
+        """An exact point inside each region from packed[first] on, whose `signs` are given.
+
+        A centre in floats is kept, as short as will do, if its signs prove right.
+        """
+        root, centres = self.plan.root, self.visit(packed, first, len(signs))
+        guesses = np.zeros((len(signs), self.plan.net.inputs))
+        low, high = self._ends
+        found: dict[int, np.ndarray] = {}
+        left = np.arange(len(signs))
+        with np.errstate(all="ignore"):
+            guesses[:, root.kept] = centres[:, :-1] / centres[:, -1:]
+            for precision in (np.float32, np.float64):
+                tried = guesses[left].astype(precision).astype(np.float64)
+                good = ((low < tried) & (tried < high)).all(axis=1)
+                good[good] = (signs_at(self.plan.net, tried[good]) == signs[left[good]]).all(axis=1)
+                found.update(zip(left[good].tolist(), fractions(tried[good]), strict=True))
+                left = left[~good]
+        for i in left.tolist():
+            found[i] = self.polyhedron(packed, first + i).centre()
+        return [found[i] for i in range(len(signs))]
+
+    @cached_property
+    def _ends(self) -> np.ndarray:
+        """A float that is strictly between the rounded ends of a side is strictly between the true ones."""
+        far = Fraction(1 << 1024)
+        sides = self.plan.root.domain.sides
+        ends = [(-far if low is None else low, far if high is None else high) for low, high in sides]
+        return nearest_floats(np.array(ends, object)).T

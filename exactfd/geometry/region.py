@@ -1,0 +1,173 @@
+"""Activation regions as users take them: in their own units."""
+
+import os
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+
+from exactfd.budget import DEFAULT_SECONDS, Budget
+from exactfd.errors import InputError
+from exactfd.geometry.blocks import Block, stream
+from exactfd.geometry.gated import TooLarge
+from exactfd.geometry.polyhedron import Polyhedron
+from exactfd.geometry.smoothness import nonsmooth
+from exactfd.network import Box, Network
+
+Vector = tuple[Fraction, ...]
+
+MAX_HELD_BYTES = 1 << 31  # of packed patterns: 40 million regions of a network with two narrow hidden layers
+
+
+class Region:
+    """An open convex set of inputs on which every gate keeps one sign. Its geometry is exact."""
+
+    def __init__(self, block: Block, index: int, signs: np.ndarray) -> None:
+        self._block, self._index, self._signs = block, index, signs
+        self._net = block.locator.plan.net
+
+    @property
+    def pattern(self) -> tuple[int, ...]:
+        """The sign of each gate, layer after layer: -1, 1, or 0 if it vanishes on the whole region."""
+        return tuple(self._signs.tolist())
+
+    @property
+    def label(self) -> str:
+        """The pattern as text, such as "+-+,0-"."""
+        text = np.frombuffer(b"-0+", np.uint8)[self._signs + 1].tobytes().decode()
+        return ",".join(text[a:b] for a, b in pairwise(self._net.gate_offsets) if a < b)
+
+    @property
+    def smooth(self) -> bool:
+        """Whether the region is parametrically smooth."""
+        return bool(nonsmooth(self._net, self._signs[None])[0] < 0)
+
+    @property
+    def point(self) -> Vector:
+        """A point in the interior."""
+        return tuple(self._net.user_points(self._block.point(self._index)))
+
+    @property
+    def affine_map(self) -> tuple[tuple[Vector, ...], Vector]:
+        """(A, b), with which the network computes A x + b here."""
+        matrix = self._block.locator.affine_maps(self._signs)
+        return _vectors(matrix[:, :-1]), tuple(matrix[:, -1])
+
+    @property
+    def vertices(self) -> tuple[Vector, ...]:
+        """The region's closure is the convex hull of these, plus the cone of `rays`."""
+        return _vectors(self._net.user_points(self._polyhedron.vertices()))
+
+    @property
+    def rays(self) -> tuple[Vector, ...]:
+        """The directions in which it is unbounded. If it holds whole lines, each is here in both senses."""
+        rays, fixed = self._polyhedron.rays(), self._net.input_map
+        return _vectors(rays if fixed is None else rays / np.array(fixed.scale))
+
+    @property
+    def volume(self) -> Fraction | float:
+        """A fraction, or infinity."""
+        volume, fixed = self._polyhedron.volume(), self._net.input_map
+        if fixed is None or isinstance(volume, float):
+            return volume
+        return volume / abs(np.prod(fixed.scale))
+
+    @cached_property
+    def _polyhedron(self) -> Polyhedron:
+        return self._block.locator.polyhedron(self._block.packed, self._index)
+
+    def __repr__(self) -> str:
+        return f"<Region {self.label}>"
+
+
+class Regions(Sequence[Region]):
+    """All the regions of `network` in `domain`, in a fixed order."""
+
+    def __init__(self, network: Network, domain: Box, blocks: list[Block]) -> None:
+        self.network, self.domain, self._blocks = network, domain, blocks
+        self._starts = [0, *accumulate(map(len, blocks))]
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    def __iter__(self) -> Iterator[Region]:
+        return (region for block in self._blocks for region in regions_of(block))
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self[i] for i in range(len(self))[index]]
+        position = range(len(self))[index]
+        k = bisect_right(self._starts, position) - 1
+        block, i = self._blocks[k], position - self._starts[k]
+        return Region(block, i, block.signs_of(i, i + 1)[0])
+
+    @property
+    def patterns(self) -> np.ndarray:
+        """An int8 array with a row for each region's pattern."""
+        patterns = np.empty((len(self), self.network.gates), np.int8)
+        for block, start in zip(self._blocks, self._starts, strict=False):
+            patterns[start : start + len(block)] = block.signs
+        return patterns
+
+    @cached_property
+    def nonsmooth(self) -> int:
+        """How many regions are not parametrically smooth."""
+        return sum(int((nonsmooth(self.network, block.signs) >= 0).sum()) for block in self._blocks)
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} region{'s' * (len(self) != 1)} in {self.domain}>"
+
+
+def regions(
+    net: Network, box: Any = None, *, budget: float | None = DEFAULT_SECONDS, jobs: int | None = None
+) -> Regions:
+    """Every activation region that meets the interior of `box`: by default, all of R^n.
+
+    It raises `OutOfBudget` after `budget` seconds. `jobs` is the most threads to use; by default, one a core.
+
+    >>> net = Network([([[1], [-1]], [0, "1/3"]), ([[1, 0.5]], [1])])
+    >>> found = regions(net, box=(-1, 1))
+    >>> found, found[1].pattern, found[1].volume
+    (<3 regions in [-1, 1]>, (1, -1), Fraction(2, 3))
+    """
+    blocks, held = [], 0
+    for block in user_blocks(net, box, Budget(budget), jobs):
+        blocks.append(block)
+        held += block.packed.nbytes
+        if held > MAX_HELD_BYTES:
+            raise TooLarge(
+                f"the patterns take more than {MAX_HELD_BYTES >> 30} GB: stream them with iter_regions"
+            )
+    return Regions(net, net.domain(box), blocks)
+
+
+def iter_regions(
+    net: Network, box: Any = None, *, budget: float | None = None, jobs: int | None = 1
+) -> Iterator[Region]:
+    """As `regions`, one at a time, in memory that does not grow with their number.
+
+    >>> next(iter_regions(Network.random((20, 20, 1)))).label
+    '--------------------'
+    """
+    return (region for block in user_blocks(net, box, Budget(budget), jobs) for region in regions_of(block))
+
+
+def user_blocks(net: Network, box: Any, budget: Budget, jobs: int | None) -> Iterator[Block]:
+    """`stream`, for arguments as users give them."""
+    if not isinstance(net, Network):
+        raise InputError(f"expected a Network, not {type(net).__name__}: open it with exactfd.load")
+    if jobs is not None and not (isinstance(jobs, int) and jobs > 0):
+        raise InputError(f"jobs is {jobs!r}: expected a whole number, 1 or more")
+    return stream(net, net.inner_box(box), budget, jobs or os.cpu_count() or 1)
+
+
+def regions_of(block: Block) -> Iterator[Region]:
+    return (Region(block, i, signs) for i, signs in enumerate(block.signs))
+
+
+def _vectors(array: np.ndarray) -> tuple[Vector, ...]:
+    return tuple(map(tuple, array.tolist()))

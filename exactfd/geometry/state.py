@@ -1,0 +1,77 @@
+"""The arrays that the compiled cutter works on, and their layout.
+
+A region is a cone in homogeneous coordinates (x, t), so an unbounded one is no special case. A *cell* is
+such a cone, held as the list of its extreme *rays*; a *form* is a gate's pre-activation on a cell. Gates
+are taken in *stages* of at most 64 from one layer, so that a ray's signs fit in two words.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+
+from exactfd.jit import jit
+
+WORD = 64
+
+# Columns of `layers`, and of `stages`.
+OFFSET, FAN_IN, FIRST_GATE, WIDTH, FIRST_STAGE = range(5)
+LAYER, FIRST, COUNT = range(3)
+
+# Columns of `cells`. RAY is the row of `rays`. POSITIVE and NEGATIVE are the signs of this stage's gates,
+# and a bit set in both is a doubt. Bit i % 64 of FEEDING is set if input i of this layer may be nonzero
+# at the ray; LIT gathers the same for the next layer. From WALLS on come the slots of the walls it is on.
+RAY, POSITIVE, NEGATIVE, FEEDING, LIT, WALLS = range(6)
+AT_INFINITY = 1  # the first slot is kept for the wall t = 0
+
+# Columns of `cuts`: a cell's rows, its stage, the gate's bit, the wall's slot and that slot's last owner.
+START, END, STAGE, BIT, SLOT, EVICTED, SIDE = range(7)
+
+# Entries of `place`: the first three as for a cut. The first FLOOR cuts take the sides that the bits of
+# PATH give, and those alone. While SEEKING, the regions before `target` are skipped.
+PHASE, DEPTH, FOUND, FLOOR, PATH, SEEKING = range(3, 9)
+ENTER, LOOK, DESCEND, BACK = range(4)
+
+# Why the cutter returned.
+DONE, FULL, PAUSED, DOUBT, NEEDS_ROWS, NEEDS_SLOTS, TOO_MANY_RAYS = range(7)
+
+# One cut compares all pairs of rays, and cannot be interrupted: at this size it takes a fraction of a second.
+MAX_RAYS = 1 << 15
+
+
+class State(NamedTuple):
+    weights: np.ndarray  # each layer's [W | b] in floats, transposed, end to end
+    layers: np.ndarray
+    stages: np.ndarray
+    pivots: np.ndarray  # the gates of stage 0, which cuts space into pointed cones
+    twins: np.ndarray  # for each wall, the first that is known to be the same
+    forms: np.ndarray  # a column a gate: its coefficients, then bounds on their errors
+    rays: np.ndarray  # a row a ray: its coordinates, then bounds on their errors
+    cells: np.ndarray  # a stack of cells, a row for each of their rays
+    cuts: np.ndarray  # the cuts that lead to the current cell
+    owners: np.ndarray  # the wall in each slot: a gate, or after the gates a wall of the box
+    pattern: np.ndarray  # for each stage, the words of positive and of negative gates
+    target: np.ndarray
+    place: np.ndarray
+    lists: np.ndarray  # scratch
+    values: np.ndarray  # scratch
+
+
+# The cutter allocates nothing, so it can do without reference counts, which would double its time.
+inner = jit(
+    _nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, fastmath={"contract"}
+)
+
+
+@intrinsic
+def count_bits(_: Any, word: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, signature, values: builder.ctpop(values[0])
+
+
+@intrinsic
+def lowest_bit(_: Any, word: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.cttz(values[0], context.get_constant(types.boolean, False))
+
+    return types.int64(types.int64), emit

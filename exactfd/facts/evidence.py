@@ -42,14 +42,15 @@ class Farkas:
 
     1. A layer without a ReLU takes y = c and m = 0. Otherwise gate u has the term
        (c_u - m_u) h_u - y_u z_u, which is |z_u| times a *slope*: c_u - m_u - y_u for the sign 1, and y_u
-       for the sign -1. For each of these two signs that u may have, the slope must be at most 0.
+       for the sign -1. Take the slopes of those of these two signs that u may have. If any is positive,
+       u must have a reach (see `Proof`): add the greatest slope times reach to the constant.
        The term is *strict* if u may not have the sign 0 and those slopes are all negative.
     2. Add y . b + m . max(b, 0) to the constant, and put c = W^T y + max(W, 0)^T m.
 
     At the end c belongs to the inputs. The step holds in either of two cases.
 
     - Negative: add c_i high_i to the constant where c_i > 0, and c_i low_i where c_i < 0; those ends of the
-      node's box must be finite. The total is negative; or it is 0, and c is not 0 or some term is strict.
+      domain must be finite. The total is negative; or it is 0, and c is not 0 or some term is strict.
     - Flat: m is 0, all those slopes are 0, and c is not 0. (Then c . x is constant, on no open set.)
     """
 
@@ -58,18 +59,56 @@ class Farkas:
     m: tuple[int, ...] = ()
 
 
-Step = Split | Known | Farkas
+@dataclass(frozen=True, slots=True)
+class Halve:
+    """Replace the node by two, and propagate bounds in each. The proof's depth must be positive.
+
+    The node's radius for `input` must be 2 or more. Both get half of it, r; the first has its centre
+    moved by -r, and the second by +r.
+    """
+
+    input: int
+
+
+Step = Split | Known | Farkas | Halve
 
 
 @dataclass(frozen=True, eq=False)
 class Proof:
     """Every one of `cubes` is a fact, and so is every cube that contains one of them.
 
-    A *node* holds a box, for each gate the set of signs that it may have, and the cubes that are still
-    open. A stack starts with one node: the domain, all three signs, and every cube. Each step acts on the
-    top node; of two new nodes, the first goes on top. After each step, and for as long as it applies to
-    the top node: close each cube that has a literal which no sign left to its gate satisfies, and pop the
-    node if no cube is open. The proof holds if the last step, and no earlier one, empties the stack.
+    A *node* holds the set of signs that each gate may have, the cubes that are still open, and for each
+    input an integer centre and radius. A stack starts with one node: all three signs, every cube, centres
+    of 0 and radii of 2^30. If `depth` is positive, the domain must be bounded, and bounds are propagated in
+    this node. Each step acts on the top node; of two new nodes, the first goes on top. At the start and
+    after each step, for as long as it applies to the top node: close each cube that has a literal which no
+    sign left to its gate satisfies, and pop the node if no cube is open. The proof holds if the stack
+    becomes empty just when the steps run out.
+
+    *Propagating bounds* pushes a zonotope through the first `depth` layers. Every number fits an int64, and
+    >> and // round down. Each layer has the matrix L = [[W, b], [0, 1]], except that the first has
+    [[W diag(half-widths), b + W midpoints], [0, 1]], of the domain. Let Q = floor(2^31 L / N), with N the
+    greatest sum of a row of |L|. Start with F = [[centres, diag(radii)], [2^30, 0]] and e = 0. Then for each
+    layer, with `size` the row sums of |F| plus e, and k the number of columns of F, as each is at the time:
+
+        F, e = Q F, |Q| e + sum(size)
+        shift = max(0, bit_length(max(size)) - 30)
+        F, e = F >> shift, (e >> shift) + k + 1
+        high = F[:, 0] + size - |F[:, 0]|;  low = 2 F[:, 0] - high
+
+    If the layer has a ReLU, then for each gate u (the last row is none), with k as it was above:
+
+    - If low[-1] > 0, u's *reach* is max(high_u, 0) / low[-1] for the sign 1, and max(-low_u, 0) / low[-1]
+      for the sign -1.
+    - If low_u > 0, u may only have the sign 1.
+    - If high_u < 0, u may only have the sign -1. Put F_u = 0 and e_u = 0.
+    - Otherwise let s = (high_u << 20) // (high_u - low_u), and
+      half = (max(-s low_u, (2^20 - s) high_u) >> 21) + 1. Put F_u = s F_u >> 20, then add half to F[u, 0],
+      and put e_u = (s e_u >> 20) + k + 1. When the layer is done, F gets a column for u: half in row u, 0
+      elsewhere.
+
+    (Up to one positive factor, the layer's values and the constant 1 stay within e of F (1, v), for some v
+    with entries in [-1, 1].)
 
     `lemmas` are the proofs that `Known` steps cite. They need no checking or storing of their own:
     `in_order` lists them first.
@@ -77,6 +116,7 @@ class Proof:
 
     cubes: tuple[Cube, ...]
     steps: tuple[Step, ...]
+    depth: int = 0
     lemmas: tuple["Proof", ...] = ()
 
 
@@ -84,7 +124,7 @@ def in_order(proofs: Iterable[Proof]) -> list[Proof]:
     """The proofs and all their lemmas, each once and after those that it cites.
 
     >>> lemma = Proof((((0, True),),), (Farkas(0, (1,)),))
-    >>> proof = Proof((((0, True), (1, True)),), (Known(0, lemma.cubes[0]),), (lemma,))
+    >>> proof = Proof((((0, True), (1, True)),), (Known(0, lemma.cubes[0]),), lemmas=(lemma,))
     >>> in_order([proof, lemma]) == [lemma, proof]
     True
     """

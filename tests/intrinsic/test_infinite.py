@@ -109,7 +109,7 @@ def test_smoothing_a_finite_network():
         (lambda: InfiniteNetwork("exp(-abs(w))", "exp(z)")(2), "overflows"),
         (lambda: InfiniteNetwork("exp(-w^2)", bias=True)(1), "of u diverges"),
         (lambda: InfiniteNetwork("1 / (1 + w1^2) / (1 + w2^2)")([1, 1]), "diverges"),
-        (lambda: InfiniteNetwork("exp(-w^2) / abs(w - 1)")(1), "concentrated"),
+        (lambda: InfiniteNetwork("exp(-w^2)", support=(-(10**5), 10**5))(1), "concentrated"),
         (lambda: InfiniteNetwork("0")(1), "u is 0"),
         (lambda: InfiniteNetwork("sqrt(w) * exp(-w^2)")(1), "not finite"),
         (lambda: InfiniteNetwork("exp(-x^2)"), "variable x"),

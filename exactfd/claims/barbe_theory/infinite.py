@@ -47,7 +47,8 @@ def existence(thorough: bool, moment: int) -> Finding:
 
 
 def split(thorough: bool, sign: int = -1) -> Finding:
-    a, plus, minus = sp.Symbol("a"), *sp.symbols("U_plus U_minus", positive=True)
+    a = sp.Symbol("a")
+    plus, minus = sp.symbols("U_plus U_minus", positive=True)
     return identities(
         (
             a * u - (plus * a * (sp.Max(0, u) / plus) + sign * minus * a * (sp.Max(0, -u) / minus))

@@ -77,5 +77,5 @@ def approximation(thorough: bool, shift: int = 0) -> Finding:
         "to first order, at any fixed c > 0 where F is differentiable and non-zero",
         "How near a and b must be depends on c. Beside a zero of F no fixed nearness is enough:",
         f"F = r - 1 at a, c, b = 1 + d, 1 + 2d, 1 + 3d, with d = 1e-6, gives "
-        f" {near.ratio} against {float(near.power):.4f}.",
+        f"{near.ratio} against {float(near.power):.4f}.",
     )

@@ -11,7 +11,7 @@ from exactfd.errors import InputError
 from exactfd.intrinsic.infinite.model import BLOCK, InfiniteNetwork, whole_number
 from exactfd.intrinsic.infinite.quadrature import REPLICATES, ROUNDING, Rule
 from exactfd.network import Network
-from exactfd.network.numbers import printed_rational
+from exactfd.network.numbers import exact_array, nearest_floats
 
 NODE_ENTRIES = 1 << 18  # in each replicate, so that a network with many inputs takes tens of MB
 BANDWIDTHS = (1e-9, 1e3)  # neurons have length 1: narrower bumps are lost to rounding, wider say nothing
@@ -34,7 +34,7 @@ class SmoothedNetwork(InfiniteNetwork):
             raise InputError(
                 "the infinite model needs a Network with one hidden ReLU layer and no output ReLU"
             )
-        self.bandwidth = float(min(printed_rational(bandwidth, "bandwidth"), 2 * BANDWIDTHS[1]))
+        self.bandwidth = nearest_floats(exact_array([bandwidth], "bandwidth")).item(0)
         if not BANDWIDTHS[0] <= self.bandwidth <= BANDWIDTHS[1]:
             raise InputError(f"bandwidth is {bandwidth}: expected {BANDWIDTHS[0]:g} to {BANDWIDTHS[1]:g}")
         rows, outgoing = _neurons(net, whole_number(output, "output", 0, net.outputs - 1))

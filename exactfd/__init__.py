@@ -13,7 +13,7 @@ _HOMES = {
     "iter_regions": "geometry",
     "Dimension": "rank",
     "dimension": "rank",
-    "numeric_rank": "numeric",
+    "numeric_rank": "numeric.comparison",
     "symmetries": "mechanisms",
     "effective_dimension": "effective",
     "survey": "experiments",

@@ -11,8 +11,8 @@ from exactfd.budget import Budget
 Vector = dict[int, int]
 """A sparse vector of integers, by column."""
 
-Submatrix = Callable[[int, np.ndarray, np.ndarray], np.ndarray]
-"""The residues, modulo a given prime, of the given rows and columns of a rational matrix."""
+Solver = Callable[[int, np.ndarray], Echelon]
+"""The echelon form, modulo a given prime, of the given columns of a rational matrix."""
 
 _MARGIN = 10  # bits to spare on each side of a fraction: a wrong one then passes once in a million tries
 _GROWTH = 1.25  # of the number of primes between two attempts, whose cost is quadratic in it
@@ -26,14 +26,13 @@ def lift_kernel(
     basis: np.ndarray,
     free: np.ndarray,
     p: int,
-    matrix: Submatrix,
-    rows: np.ndarray,
+    solve: Solver,
     primes: Iterator[int],
     budget: Budget,
 ) -> Iterator[list[Vector]]:
     """Candidates for the integer vectors behind `basis`, which the caller must verify; a list for each prime.
 
-    `basis` holds kernel vectors of the `rows` of `matrix` modulo p, and is the identity on the columns `free`.
+    `basis` holds kernel vectors of the matrix modulo p, and is the identity on the columns `free`.
     The columns that it uses besides are independent. Only those are solved for again, so a sparse kernel is
     cheap, and each vector leaves as soon as its own entries are small enough.
     """
@@ -58,13 +57,11 @@ def lift_kernel(
         solved = np.setdiff1d(np.concatenate(list(supports.values())), own)
         columns = np.concatenate([solved, own])
         for q in primes:
-            space = Echelon(len(columns), q)
-            fresh = space.add(matrix(q, rows, columns), budget)
+            space = solve(q, columns)
             if space.rank > len(solved):
                 raise UnluckyPrime
             if space.rank == len(solved) and (space.pivots < len(solved)).all():
                 break
-        rows = rows[fresh]
         moduli.append(q)
         place = np.zeros(basis.shape[1], np.int64)
         place[columns] = np.arange(len(columns))

@@ -130,5 +130,10 @@ def add_product(out: np.ndarray, a: np.ndarray, b: np.ndarray, p: int) -> None:
 
 @jit()
 def reduce_into(out: np.ndarray, total: np.ndarray, p: int) -> None:
+    """out = total mod p, without a division. The float quotient is under 2^33, so it is off by 1 at most."""
+    wrap, inverse = (u64(1) << u64(32)) % u64(p), 1.0 / p
     for j in range(len(out)):
-        out[j] = total[j] % u64(p)
+        folded = np.int64((total[j] >> u64(32)) * wrap + (total[j] & u64(0xFFFFFFFF)))
+        rest = folded - np.int64(folded * inverse) * p
+        rest += p if rest < 0 else 0
+        out[j] = rest - p if rest >= p else rest

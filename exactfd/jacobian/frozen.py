@@ -7,11 +7,13 @@ homogeneous coordinates. It is linear in x and in y, so x need not lie in the pa
 import numpy as np
 
 from exactfd.arithmetic.modular import TERMS, matmul, reduce_into, residues, u64
+from exactfd.budget import Budget
 from exactfd.jit import jit
 from exactfd.network import Network
 
 # The columns of a layout, which has a row for each layer. GATE is -1 where there is no ReLU.
 FAN_IN, WIDTH, BLOCK, PARAMETER, GATE, SOURCE = range(6)
+WORK = 1 << 26  # products between two looks at the clock
 
 
 class Frozen:
@@ -27,11 +29,20 @@ class Frozen:
         self.layout = np.array(layout, np.int64)
         self.size = source + net.outputs + 1
 
-    def passes(self, gates: np.ndarray, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def passes(
+        self, gates: np.ndarray, x: np.ndarray, y: np.ndarray, budget: Budget | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """For each row (gates, x, y), the activations h and the derivatives g by the pre-activations."""
         h, g = np.zeros((2, len(gates), self.size), np.uint32)
+        gates = np.require(gates, np.bool_, "CW")
         x, y = (np.require(part, np.uint32, "CW") for part in (x, y))
-        _all_passes(self.theta, self.layout, self.p, np.require(gates, np.bool_, "CW"), x, y, h, g)
+        step = WORK // self.net.parameters + 1
+        for start in range(0, len(gates), step):
+            if budget is not None:
+                budget.check()
+            _all_passes(
+                self.theta, self.layout, self.p, *(a[start : start + step] for a in (gates, x, y, h, g))
+            )
         return h, g
 
     def rows(self, gates: np.ndarray, x: np.ndarray, y: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -43,18 +54,19 @@ class Frozen:
         _entries(out, h, g, layer[SOURCE] + source, layer[SOURCE] + layer[FAN_IN] + 1 + neuron, self.p)
         return out
 
-    def gram(self, left: tuple[np.ndarray, np.ndarray], right: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
-        """The inner products between two lists of rows, each given by its `passes`, without writing the rows."""
-        total = np.zeros((len(left[0]), len(right[0])), np.uint64)
-        for fan_in, width, block, _, _, source in self.layout.tolist():
-            sources, targets = (
-                slice(source, source + block),
-                slice(source + fan_in + 1, source + fan_in + 1 + width),
-            )
-            inner = matmul(left[0][:, sources], right[0][:, sources].T, self.p).astype(np.uint64)
-            total += inner * matmul(left[1][:, targets], right[1][:, targets].T, self.p)
-            total %= np.uint64(self.p)
-        return total.astype(np.uint32)
+    def gram(self, h: np.ndarray, g: np.ndarray, other_h: np.ndarray, other_g: np.ndarray) -> np.ndarray:
+        """The inner products between two lists of rows, from their `passes`, the second's transposed."""
+        total = np.zeros((len(h), other_h.shape[1]), np.uint64)
+        for depth, (fan_in, width, block, _, _, source) in enumerate(self.layout.tolist(), 1):
+            sources = slice(source, source + block)
+            targets = slice(source + fan_in + 1, source + fan_in + 1 + width)
+            inner = matmul(h[:, sources], other_h[sources], self.p).astype(np.uint64)
+            total += inner * matmul(g[:, targets], other_g[targets], self.p)
+            if depth % TERMS == 0:
+                total %= np.uint64(self.p)
+        out = np.empty(total.shape, np.uint32)
+        reduce_into(out.ravel(), total.ravel(), self.p)
+        return out
 
 
 @jit()

@@ -10,6 +10,7 @@ from exactfd.arithmetic.lifting import Vector
 from exactfd.budget import Budget
 from exactfd.jacobian.patterns import Cube, Patterns
 from exactfd.network import Network
+from exactfd.network.numbers import fractions
 
 Neuron = tuple[int, int]
 Sparse = dict[int, int]
@@ -62,7 +63,8 @@ def prove_identity(
             return None
         cases.append((cube, silent))
     if facts is not None:
-        facts.update(map(patterns.reduce, set(checker.dropped)))
+        consistent = {cube for cube in checker.dropped if len(dict(cube)) == len(set(cube))}
+        facts.update(patterns.reduce(tuple(dict(cube).items())) for cube in consistent)
     return Identity(vector, tuple(cases))
 
 
@@ -139,8 +141,10 @@ class _Cancellation:
             elif self.patterns.points is None:
                 return False
             else:
-                points = self.patterns.points[self.patterns.members(chosen)][:, [*c, -1]]
-                if any(point @ np.array([*c.values(), k], dtype=object) for point in points):
+                form = {**c, self.net.inputs: k} if k else c
+                points = self.patterns.points[np.ix_(self.patterns.members(chosen), [*form])]
+                factors = np.array([*form.values()], dtype=object)
+                if any(fractions(point) @ factors for point in points[(points != 0).any(axis=1)]):
                     return False
         return True
 

@@ -1,6 +1,7 @@
 """Exact candidates for the kernel of a row space, beyond the scaling of neurons."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,13 +12,19 @@ from exactfd.jacobian.frozen import Frozen
 from exactfd.jacobian.space import RowSpace
 
 
-def lifted_kernel(
-    space: RowSpace, budget: Budget, points: np.ndarray | None = None
-) -> Iterator[list[Vector]]:
-    """Integer vectors that are independent, of each other and of the scalings, and with them as many as
-    the kernel modulo the prime has. They come a few at a time, and are yet to be verified.
+class Kernel(NamedTuple):
+    """`size` integer vectors, which come a few at a time and are yet to be verified."""
 
-    If the rows were taken at points, `points` has the integer row (x, t) of each.
+    size: int
+    vectors: Iterator[list[Vector]]
+
+
+def lifted_kernel(
+    space: RowSpace, budget: Budget, points: np.ndarray | None = None, denominator: int = 1
+) -> Kernel:
+    """Vectors that are independent of each other and of the scalings, and with them span the kernel modulo p.
+
+    If the rows were taken at points, `points` has the exact row (x, 1) of each, with this denominator.
     """
     net, basis = space.net, space.basis
     gauge = _gauge(space)
@@ -31,11 +38,21 @@ def lifted_kernel(
     vectors[:, order[form.free]] = form.tail[hidden]
     vectors[np.arange(len(free)), free] = 1
 
-    def matrix(q: int, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        x = basis.x[rows] if points is None else points[basis.index[rows]]
-        return Frozen(net, q).rows(basis.gates[rows], residues(x, q), residues(basis.y[rows], q), columns)
+    rows = np.arange(space.rank)
 
-    return lift_kernel(vectors, free, space.p, matrix, np.arange(space.rank), primes(net, space.p), budget)
+    def solve(q: int, columns: np.ndarray) -> Echelon:
+        nonlocal rows
+        x = basis.x[rows] if points is None else points[basis.index[rows]]
+        matrix = Frozen(net, q).rows(basis.gates[rows], residues(x, q), residues(basis.y[rows], q), columns)
+        small = Echelon(len(columns), q)
+        fresh = small.add(matrix, budget)
+        if small.rank == np.isin(columns, free, invert=True).sum():
+            rows = rows[fresh]  # these span, so later primes need no others
+        return small
+
+    return Kernel(
+        len(free), lift_kernel(vectors, free, space.p, solve, primes(net, space.p * denominator), budget)
+    )
 
 
 def _gauge(space: RowSpace) -> np.ndarray:

@@ -7,7 +7,7 @@ Cube = tuple[Literal, ...]
 
 
 class Patterns:
-    """Bit i of a *set* stands for pattern i. `points`, if given, holds for each an integer row (x, t).
+    """Bit i of a *set* stands for pattern i. `points`, if given, holds for each an exact row (x, 1).
 
     >>> patterns = Patterns(np.array([[True, False], [True, True]]))
     >>> patterns.where(((0, True), (1, False))), patterns.reduce(((0, False), (1, True)))
@@ -18,11 +18,6 @@ class Patterns:
         self.points = points
         self.all = (1 << len(gates)) - 1
         self.on = [int.from_bytes(column, "little") for column in np.packbits(gates, 0, "little").T.copy()]
-
-    def extend(self, other: "Patterns") -> None:
-        shift = self.all.bit_length()
-        self.all |= other.all << shift
-        self.on = [own | more << shift for own, more in zip(self.on, other.on, strict=True)]
 
     def where(self, cube: Cube) -> int:
         """The set of the patterns that satisfy every literal."""

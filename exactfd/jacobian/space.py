@@ -7,12 +7,11 @@ import numpy as np
 from exactfd.arithmetic import Echelon
 from exactfd.arithmetic.modular import add_product, power, u64
 from exactfd.budget import Budget
-from exactfd.jacobian.frozen import GATE, WIDTH, Frozen, both_passes, dot, vary
+from exactfd.jacobian.frozen import GATE, WIDTH, WORK, Frozen, both_passes, dot, vary
 from exactfd.jit import jit
 from exactfd.network import Network
 
 _BATCH = 32  # rows found with one draw of kernel vectors
-_WORK = 1 << 26  # products between two looks at the clock
 
 
 class Rows(NamedTuple):
@@ -61,7 +60,7 @@ class RowSpace:
                 self._probes = self.echelon.kernel(values)
             x, y = self._draw(len(self._probes))
             rows, chosen = np.zeros_like(self._probes), np.empty(len(x), np.int64)
-            span = slice(start, start + max(_BATCH, _WORK // self.net.parameters))
+            span = slice(start, start + max(_BATCH, WORK // self.net.parameters))
             at = x[:0] if points is None else np.require(points[span], np.uint32, "CW")
             found, done = _select(
                 frozen.theta,

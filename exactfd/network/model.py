@@ -148,8 +148,8 @@ class Network:
         domain = self.domain(box)
         return domain if self.input_map is None else self.input_map.image(domain)
 
-    def inner_points(self, points: Any) -> np.ndarray:
-        """Points in the user's units, a row each, as an exact array in inner coordinates."""
+    def as_points(self, points: Any) -> np.ndarray:
+        """Points as an exact array with a row each."""
         exact = exact_array(points, "points")
         if exact.ndim == 1 and exact.size:
             exact = exact[:, None] if self.inputs == 1 else exact[None]
@@ -157,6 +157,11 @@ class Network:
             exact = exact.reshape(len(exact), -1)
         if exact.ndim != 2 or exact.shape[1] != self.inputs or not len(exact):
             raise InputError(f"points have shape {exact.shape}: expected rows of {self.inputs} coordinates")
+        return exact
+
+    def inner_points(self, points: Any) -> np.ndarray:
+        """Points in the user's units as an exact array in inner coordinates."""
+        exact = self.as_points(points)
         if self.clamp is not None:
             exact = fractions(exact)
             for column, (low, high) in zip(exact.T, self.clamp.sides, strict=True):

@@ -52,16 +52,17 @@ class KernelVectors:
 
 @dataclass(frozen=True, eq=False)
 class RowRelations:
-    """The dimension is at most the number of rows of the sites, less the number of relations.
+    """The dimension is at most the number of rows listed, less the number of relations.
 
-    Site i is the pattern `gates[i]` with every x if `points[i]` is -1, and else the batch's point of that
-    number. Each region or point that counts has a site: its pattern with every x, or itself. The rows are
-    numbered by site, then by x (the unit vectors of (x, t) in order, or the point as (x, 1)), then by output.
-    Each relation is a combination of rows that is exactly 0, and no two end at the same row.
+    For regions, `gates` has every pattern that counts, and the rows are numbered by pattern, then by the
+    unit vectors of (x, t), then by output. For a batch, the rows are those at (x, 1) for the points at the
+    places `points`, numbered by point and then by output; any other point that counts has its gates in common
+    with some of these whose (x, 1) span everything. Each relation is a combination of rows that is exactly 0,
+    and no two end at the same row.
     """
 
     gates: np.ndarray
-    points: np.ndarray
+    points: np.ndarray | None
     relations: tuple[Vector, ...]
 
 

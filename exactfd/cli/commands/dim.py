@@ -1,0 +1,71 @@
+"""`exactfd dim`."""
+
+from typing import Any
+
+import click
+
+import exactfd as fd
+from exactfd.cli import options
+from exactfd.cli.output import NO_SINGLE_VALUE, print_json, progress_bar
+from exactfd.errors import InputError
+
+
+@click.command()
+@click.argument("net")
+@options.box_option
+@click.option("--points", metavar="FILE", help="Use only this batch: .npy or CSV, a row a point.")
+@click.option("--epsilon", metavar="E", help="Use only the regions of probability at least E.")
+@click.option("--measure", metavar="M", help="For --epsilon: normal, uniform:A,B, cauchy, or a data file.")
+@options.zeros_option
+@options.budget_option
+@options.certificate_option
+@click.option("--numeric", is_flag=True, help="Also give the float rank, and why it differs.")
+@options.network_options
+@options.json_option
+def command(
+    net: str,
+    box: str | None,
+    points: str | None,
+    epsilon: str | None,
+    measure: str | None,
+    zeros: str | None,
+    budget: float,
+    certificate: str | None,
+    numeric: bool,
+    as_json: bool,
+    **source: Any,
+) -> int:
+    """The functional dimension of NET: a file, or an architecture such as 2,16,16,1."""
+    if epsilon is None and measure is not None:
+        raise InputError("--measure needs --epsilon")
+    if epsilon is not None and numeric:
+        raise InputError(
+            "--numeric has no meaning with --epsilon: the float recipe knows no measure of regions"
+        )
+    network = options.open_network(net, **source)
+    batch = None
+    if points is not None:
+        from exactfd.formats import read_points
+
+        batch = read_points(points, network.inputs)
+    if numeric:
+        from exactfd.numeric.core import check_size
+
+        check_size(network, None if batch is None else len(batch))
+    with progress_bar() as progress:
+        settings = {"box": box, "points": batch, "zeros": zeros, "budget": budget, "progress": progress}
+        if epsilon is None:
+            result = fd.dimension(network, **settings)
+        else:
+            result = fd.effective_dimension(network, epsilon, measure=measure or "normal", **settings)
+    if not as_json:
+        click.echo(result)
+    report = result.to_json()
+    if numeric and not result.interrupted:
+        compared = fd.numeric_rank(network, box, batch, result, budget=budget)
+        report["numeric"] = compared.to_json()
+        if not as_json:
+            click.echo(compared)
+    if as_json:
+        print_json(report)
+    return NO_SINGLE_VALUE if result.value is None else 0

@@ -1,0 +1,57 @@
+"""What can be left out of a batch of points, and what can be counted on its own."""
+
+import numpy as np
+
+from exactfd.arithmetic import Echelon, matmul, primes, residues
+from exactfd.budget import Budget
+from exactfd.jacobian.space import RowSpace
+
+_ENTRIES = 1 << 22  # of rows held at once
+
+
+def groups(gates: np.ndarray) -> list[np.ndarray]:
+    """The places of the rows of each distinct pattern, each list in increasing order."""
+    packed = np.packbits(np.column_stack([gates, np.zeros(len(gates), bool)]), axis=1)
+    _, label = np.unique(
+        np.ascontiguousarray(packed).view(f"V{packed.shape[1]}").ravel(), return_inverse=True
+    )
+    return np.split(np.argsort(label, kind="stable"), np.cumsum(np.bincount(label))[:-1])
+
+
+def spanning_points(gates: np.ndarray, points: np.ndarray, denominator: int) -> tuple[np.ndarray, np.ndarray]:
+    """The points to keep, and which of those stand for others.
+
+    A row is linear in (x, 1), so once a pattern's points span everything its later ones add nothing.
+    """
+    p, size = next(primes(None, denominator)), points.shape[1]
+    keep, spare = np.ones(len(gates), bool), np.zeros(len(gates), bool)
+    for group in groups(gates):
+        if len(group) <= size:
+            continue
+        form, used = Echelon(size, p), 0
+        while form.rank < size and used < len(group):
+            more = group[used : used + max(size, used)]
+            fresh = form.add(residues(points[more], p))
+            used += len(more) if form.rank < size else int(np.flatnonzero(fresh)[-1]) + 1
+        keep[group[used:]], spare[group] = False, used < len(group)
+    return np.flatnonzero(keep), spare[keep]
+
+
+def isolated_points(space: RowSpace, gates: np.ndarray, points: np.ndarray, budget: Budget) -> np.ndarray:
+    """Which points seem to have only rows that are in no relation: the coloops of the row matroid."""
+    net, p, basis, pivots = space.net, space.p, space.basis, space.echelon.pivots
+    whole = np.bincount(basis.index, minlength=len(gates)) == net.outputs
+    if not whole.any():
+        return whole
+    rng = np.random.default_rng(p)
+    mixture = np.zeros((1, space.rank), np.int64)
+    others = np.flatnonzero(~whole)
+    for some in np.array_split(others, len(others) * space.rank // _ENTRIES + 1):
+        budget.check()
+        y = rng.integers(1, p, (len(some), net.outputs))
+        rows = space.frozen.rows(gates[some], residues(points[some], p), y, pivots)
+        mixture += matmul(np.ones((1, len(some))), rows, p)
+    form = Echelon(space.rank + 1, p)
+    form.add(np.vstack([space.frozen.rows(basis.gates, basis.x, basis.y, pivots), mixture % p]).T, budget)
+    whole[basis.index[form.kernel()[0, :-1] != 0]] = False
+    return whole

@@ -1,0 +1,110 @@
+"""Exact relations among rows, through their Gram matrix: the cheap side when rows are few and long."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from exactfd.arithmetic import Echelon, matmul, primes, residues
+from exactfd.arithmetic.echelon import BLOCK
+from exactfd.arithmetic.lifting import UnluckyPrime, Vector, lift_kernel
+from exactfd.budget import Budget
+from exactfd.jacobian.frozen import Frozen
+from exactfd.jacobian.space import Rows
+from exactfd.network import Network
+from exactfd.network.numbers import over_common_denominator
+
+
+class RowList:
+    """All rows of some patterns: by pattern, by unit vector of (x, t) or at its one point (x, 1), by output.
+
+    Over the rationals a matrix and its Gram matrix have the same relations among their rows.
+    """
+
+    def __init__(self, net: Network, gates: np.ndarray, points: np.ndarray | None = None) -> None:
+        self.net, self.gates, self.points = net, gates, points
+        self.each = net.outputs * (net.inputs + 1 if points is None else 1)
+        self.count = len(gates) * self.each
+
+    def rows(self, numbers: np.ndarray, p: int) -> Rows:
+        index, rest = np.divmod(numbers, self.each)
+        axis, output = np.divmod(rest, self.net.outputs)
+        x = _units(axis, self.net.inputs + 1) if self.points is None else residues(self.points[index], p)
+        return Rows(index, self.gates[index], x, _units(output, self.net.outputs))
+
+    def gram(self, p: int, left: np.ndarray, right: np.ndarray, budget: Budget) -> Iterator[np.ndarray]:
+        """The inner products of the rows `left` with the rows `right`, a few of the former at a time."""
+        frozen = Frozen(self.net, p)
+        needed, places = np.unique(np.concatenate([left, right]), return_inverse=True)
+        h, g = frozen.passes(*self.rows(needed, p)[1:], budget)
+        across = tuple(np.ascontiguousarray(part[places[len(left) :]].T) for part in (h, g))
+        for start in range(0, len(left), BLOCK):
+            budget.check()
+            some = places[: len(left)][start : start + BLOCK]
+            yield frozen.gram(h[some], g[some], *across)
+
+    def eliminate(self, p: int, budget: Budget, numbers: np.ndarray | None = None) -> Iterator[Echelon]:
+        """The Gram matrix's echelon form as it grows. At each stage the rows at its pivots are independent."""
+        numbers = np.arange(self.count) if numbers is None else numbers
+        form = Echelon(len(numbers), p)
+        for block in self.gram(p, numbers, numbers, budget):
+            form.add(block)
+            yield form
+
+    def relations(self, form: Echelon, budget: Budget) -> Iterator[list[Vector]]:
+        """For each row that is no pivot, a verified relation that ends there. They come a few at a time."""
+
+        def solve(q: int, columns: np.ndarray) -> Echelon:
+            # A Gram matrix needs no rows but those of the columns asked for.
+            return [*self.eliminate(q, budget, columns)][-1]
+
+        found: list[Vector] = []
+        others = primes(self.net, form.p * self.denominator)
+        for vectors in lift_kernel(form.kernel(), form.free, form.p, solve, others, budget):
+            found += vectors
+            yield []
+        if found:
+            yield from self._verify(found, budget)
+
+    def _verify(self, relations: list[Vector], budget: Budget) -> Iterator[list[Vector]]:
+        """Gram @ relation is an integer vector once scaled, so it is 0 if enough primes divide it."""
+        support = np.array(sorted(set().union(*relations)))
+        which = np.repeat(np.arange(len(relations)), [len(relation) for relation in relations])
+        places = np.searchsorted(support, [row for relation in relations for row in relation])
+        values = np.array([value for relation in relations for value in relation.values()], dtype=object)
+        bound = max(sum(map(abs, relation.values())) for relation in relations) * self.gram_bound
+        modulus = 1
+        for p in primes(self.net, self.denominator):
+            combinations = np.zeros((len(relations), len(support)), np.uint32)
+            combinations[which, places] = values % p
+            if matmul(combinations, np.vstack([*self.gram(p, support, support, budget)]), p).any():
+                raise UnluckyPrime
+            modulus *= p
+            if modulus > bound:
+                break
+            yield []
+        yield relations
+
+    @cached_property
+    def denominator(self) -> int:
+        """What the primes must avoid on account of the points. Floats have only powers of 2."""
+        if self.points is None or self.points.dtype != object:
+            return 1
+        return math.lcm(*{entry.denominator for entry in self.points.flat})
+
+    @cached_property
+    def gram_bound(self) -> int:
+        """No inner product of two rows is larger, once all denominators are cleared.
+
+        An entry of a row is a sum of paths, each with one coordinate and at most one parameter a layer.
+        """
+        entry = 1 if self.points is None else np.abs(over_common_denominator(np.unique(self.points))[0]).max()
+        for layer in self.net.layers:
+            numerators, denominator = layer.integers
+            entry *= denominator + np.abs(numerators).sum()
+        return self.net.parameters * int(entry) ** 2
+
+
+def _units(places: np.ndarray, size: int) -> np.ndarray:
+    return (places[:, None] == np.arange(size)).astype(np.uint32)

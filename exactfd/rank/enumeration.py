@@ -1,0 +1,90 @@
+"""The route that visits every region."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from exactfd.arithmetic import primes
+from exactfd.geometry import Block, TooLarge, nonsmooth, stream
+from exactfd.jacobian import RowSpace
+from exactfd.network import Network
+from exactfd.rank.bounds import Route
+from exactfd.rank.evidence import IndependentRows
+from exactfd.rank.question import Question
+from exactfd.rank.span import MAX_COLUMNS, MAX_ROWS, Span
+
+MAX_GATES_HELD = 1 << 29  # regions times gates: a byte each, and twice that at the end
+_SECONDS_PER_REGION = 1e-6  # for each input; it only orders the routes
+
+
+def expected_seconds(net: Network) -> float:
+    """A guess from Zaslavsky's count for as many hyperplanes as gates. Bent walls meet less often than those."""
+    freedom = min(net.architecture[: next((i for i, a in enumerate(net.layers, 2) if a.relu), 1)])
+    first = next((layer.width for layer in net.layers if layer.relu), 0)
+    regions = sum(
+        math.comb(net.gates, k) * 0.6**k for k in range(min(freedom, 40) + 1) if k <= 12 or first > 12
+    )
+    return regions * net.inputs * _SECONDS_PER_REGION
+
+
+class _Visited:
+    """The patterns of the regions that count, and the way back to their points."""
+
+    def __init__(self) -> None:
+        self.gates: list[np.ndarray] = []
+        self.count = 0
+        self._starts: list[int] = []
+        self._blocks: list[tuple[Block, np.ndarray]] = []
+
+    def add(self, block: Block, gates: np.ndarray, counted: np.ndarray) -> None:
+        self._starts.append(self.count)
+        self._blocks.append((block, counted))
+        self.gates.append(gates if counted.all() else gates[counted])
+        self.count += len(self.gates[-1])
+
+    def point(self, index: int) -> Any:
+        number = bisect_right(self._starts, index) - 1
+        block, counted = self._blocks[number]
+        return block.point(int(np.flatnonzero(counted)[index - self._starts[number]]))
+
+
+def by_enumeration(question: Question) -> Route:
+    net, bounds = question.net, question.bounds
+    visited, space = _Visited(), None
+    regions = faulty = fed = 0
+    each = net.outputs * (net.inputs + 1)
+    try:
+        for block in stream(net, question.domain, question.budget):
+            signs = block.signs
+            faults = nonsmooth(net, signs)
+            regions, faulty = regions + len(block), faulty + int((faults >= 0).sum())
+            visited.add(block, signs > 0, question.counted(faults))
+            too_wide = net.parameters > MAX_COLUMNS
+            if visited.count * net.gates > MAX_GATES_HELD or (too_wide and visited.count * each > MAX_ROWS):
+                return
+            # With fewer rows than the bound there is no stopping early, and `Span` has a cheaper way.
+            if not too_wide and visited.count * each >= net.architecture_bound:
+                space = space or RowSpace(net, next(primes(net)))
+                _feed(question, space, visited.gates[fed:], visited.point)
+                fed = len(visited.gates)
+            bounds.report(f"{regions:,} regions visited")
+            yield
+    except TooLarge:
+        return
+    question.regions, question.nonsmooth = regions, faulty
+    question.undefined = not visited.count
+    gates, visited.gates = np.concatenate(visited.gates), []
+    yield from Span(net, bounds, gates, witness=visited.point).route(question.prove, space)
+
+
+def _feed(
+    question: Question, space: RowSpace, blocks: list[np.ndarray], witness: Callable[[int], Any]
+) -> None:
+    try:
+        for gates in blocks:
+            space.add(gates, question.budget)
+    finally:
+        question.bounds.at_least(space.rank, lambda: IndependentRows(space.p, space.basis, witness))

@@ -1,0 +1,91 @@
+"""`dimension`: checks the question, and chooses the routes."""
+
+from dataclasses import replace
+from typing import Any
+
+from exactfd import univariate
+from exactfd.budget import DEFAULT_SECONDS, Budget, Progress
+from exactfd.errors import InputError
+from exactfd.network import Box, Network
+from exactfd.rank.batch import by_points
+from exactfd.rank.bounds import Route
+from exactfd.rank.enumeration import by_enumeration
+from exactfd.rank.question import Question
+from exactfd.rank.result import Dimension
+
+
+def dimension(
+    net: Network,
+    box: Any = None,
+    points: Any = None,
+    zeros: str | None = None,
+    prove: bool = True,
+    budget: float | None = DEFAULT_SECONDS,
+    progress: Progress | None = None,
+) -> Dimension:
+    """The rank of the parameter Jacobian over every region of the domain, or over a batch of points.
+
+    `zeros` is "off" (the default: a neuron at 0 is off) or "exclude" (only parametrically smooth inputs). A
+    point on a wall is an error unless "off" is given explicitly. When `budget` seconds have passed, or on
+    Ctrl-C, the result holds the bounds proved so far. `prove=False` settles for the status `probable`.
+
+    >>> dimension(Network.random((2, 5, 5, 1), seed=0))
+    <Dimension 40 of at most 41, proved>
+    >>> dimension(Network.random((2, 5, 5, 1), seed=0), box=(-1, 1)).value
+    37
+    """
+    if not isinstance(net, Network):
+        raise InputError(f"net is a {type(net).__name__}: expected a Network, as `load` gives")
+    if zeros not in (None, "off", "exclude"):
+        raise InputError(f"zeros is {zeros!r}: expected 'off' or 'exclude'")
+    question = Question(net, Budget(budget, progress), net.domain(box), None, zeros or "off", prove)
+    if points is not None:
+        if box is not None:
+            raise InputError("give a box or a batch of points, not both")
+        question.points = net.as_points(points)
+    elif box is not None and question.box != Box.of(box, net.inputs):
+        question.notes.append("the box was cut to the one that the network clamps its inputs to")
+    question.bounds.tighten(_route(question, zeros == "off"))
+    if question.fault >= 0:
+        question.notes.append(_about_zeros(question))
+    return question.result()
+
+
+def _route(question: Question, allow_walls: bool) -> Route:
+    if question.points is not None:
+        return by_points(question, allow_walls)
+    if univariate.applies(question.net):
+        return _by_breakpoints(question)
+    return by_enumeration(question)
+
+
+def _by_breakpoints(question: Question) -> Route:
+    found = univariate.shallow_dimension(question.net, question.domain)
+    question.regions, question.nonsmooth, question.fault = found.regions, found.nonsmooth, found.gate
+    value = found.value if question.zeros == "off" else found.smooth_value
+    question.undefined = value is None
+    question.bounds.at_least(value or 0, lambda: found)
+    question.bounds.at_most(value or 0, lambda: found)
+    yield
+
+
+def _about_zeros(question: Question) -> str:
+    """Name a neuron that is 0 where it matters, and give the value under the other convention if it is cheap."""
+    what = "region" if question.points is None else "point"
+    fault = f"{question.net.gate_name(question.fault)} is exactly 0"
+    if question.undefined:
+        note = f"no {what} is parametrically smooth: {fault}"
+    else:
+        count = "some" if question.nonsmooth is None else f"{question.nonsmooth:,}"
+        note = f"{count} {what}{' is' if count == '1' else 's are'} not parametrically smooth: {fault} on one"
+    if question.bounds.interrupted:
+        return note
+    budget = question.budget.within(1 + question.budget.elapsed)
+    other = replace(question, budget=budget, zeros="exclude" if question.zeros == "off" else "off")
+    other.undefined = False
+    other.bounds.tighten(_route(other, True))
+    question.bounds.interrupted = other.bounds.interrupted
+    if other.undefined or other.bounds.met:
+        value = "undefined" if other.undefined else f"{other.bounds.lower[0]:,}"
+        note += f"; with zeros={other.zeros} the dimension is {value}"
+    return note

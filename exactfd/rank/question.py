@@ -1,0 +1,70 @@
+"""One question about dimension while it is being worked on: what is asked, and what is known so far."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from exactfd.budget import Budget
+from exactfd.network import Box, Network
+from exactfd.rank.bounds import Bounds
+from exactfd.rank.evidence import Evidence
+from exactfd.rank.result import Dimension
+
+
+@dataclass
+class Question:
+    """`box` and `points` are in the user's units. `fault` is a gate that made something non-smooth."""
+
+    net: Network
+    budget: Budget
+    box: Box
+    points: np.ndarray | None = None
+    zeros: str = "off"
+    prove: bool = True
+    regions: int | None = None
+    nonsmooth: int | None = None
+    fault: int = -1
+    undefined: bool = False
+    notes: list[str] = field(default_factory=list)
+
+    @cached_property
+    def bounds(self) -> Bounds:
+        return Bounds(self.net, self.budget)
+
+    @cached_property
+    def domain(self) -> Box:
+        """The box in inner coordinates."""
+        return self.net.inner_box(self.box)
+
+    def counted(self, faults: np.ndarray) -> np.ndarray:
+        """Which of some regions or points count, given the gate at fault in each, or -1."""
+        self.fault = self.fault if self.fault >= 0 else int(faults.max(initial=-1))
+        return (faults < 0) | (self.zeros == "off")
+
+    def result(self) -> Dimension:
+        net, bounds = self.net, self.bounds
+        (lower, below), (upper, above) = bounds.lower, bounds.upper
+        status = "proved" if bounds.met else "probable" if bounds.probable else "bounded"
+        status = "undefined" if self.undefined else status
+        notes = [*net.notes, *self.notes]
+        if not bounds.met and (bounds.interrupted or not self.budget.remaining):
+            notes.append(
+                "interrupted" if bounds.interrupted else "the budget ended; a longer one may close the gap"
+            )
+        return Dimension(
+            lower if status in ("proved", "probable") else None,
+            lower,
+            upper,
+            status,
+            net.parameters,
+            net.architecture_bound,
+            self.nonsmooth,
+            tuple(notes),
+            self.regions,
+            str(self.box) if self.points is None else f"a batch of {len(self.points):,} points",
+            bounds.interrupted,
+            None
+            if self.undefined
+            else lambda: Evidence(net, self.box, self.points, self.zeros, below(), above()),
+        )

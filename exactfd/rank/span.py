@@ -1,0 +1,187 @@
+"""The rank of the rows of a complete list of regions or points: by kernel vectors, by relations, or probably."""
+
+import math
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from exactfd.arithmetic import primes, residues
+from exactfd.arithmetic.lifting import UnluckyPrime, Vector
+from exactfd.arithmetic.modular import PRIME_BITS, PRIMES_OF_FULL_SIZE
+from exactfd.jacobian import RowSpace
+from exactfd.jacobian.batches import isolated_points, spanning_points
+from exactfd.jacobian.identities import Identity, prove_identity
+from exactfd.jacobian.kernel import lifted_kernel
+from exactfd.jacobian.patterns import Patterns
+from exactfd.jacobian.relations import RowList
+from exactfd.jacobian.space import Rows
+from exactfd.network import Network
+from exactfd.rank.bounds import Bounds, Route, race
+from exactfd.rank.evidence import IndependentRows, KernelVectors, RowRelations
+
+MAX_COLUMNS = 14_000  # of a dense echelon form, whose kernel can then take 800 MB
+MAX_ROWS = 14_000  # of a Gram matrix, likewise
+FAILURE_BITS = 64  # `probable` is wrong with probability under 2^-64
+_SECONDS_PER_PRODUCT = 1e-10  # in modular elimination; it only orders the routes
+
+
+class Span:
+    """The patterns `gates`, with all their rows or only those at `points` (inner coordinates).
+
+    `names` are the numbers by which the evidence knows the points, and `witness` gives a region's point.
+    """
+
+    def __init__(
+        self,
+        net: Network,
+        bounds: Bounds,
+        gates: np.ndarray,
+        points: np.ndarray | None = None,
+        names: np.ndarray | None = None,
+        witness: Callable[[int], Any] | None = None,
+    ) -> None:
+        self.net, self.bounds, self.budget, self.witness = net, bounds, bounds.budget, witness
+        self.names = np.arange(len(gates)) if names is None else names
+        self.spare = np.zeros(len(gates), bool)
+        self.kept = np.arange(len(gates))
+        if points is not None:
+            points = np.column_stack([points, np.ones(len(points), int).astype(points.dtype)])
+            self.kept, self.spare = spanning_points(gates, points, RowList(net, gates, points).denominator)
+            gates, points, self.names = gates[self.kept], points[self.kept], self.names[self.kept]
+        self.rows = RowList(net, gates, points)
+
+    def route(self, prove: bool = True, space: RowSpace | None = None) -> Route:
+        """`space`, if given, already holds all the rows."""
+        self._at_most_by(())
+        if not self.rows.count:
+            return iter(())
+        side = min(self.rows.count, self.net.parameters)
+        by_columns = by_rows = math.inf
+        if self.net.parameters <= MAX_COLUMNS:
+            by_columns = _SECONDS_PER_PRODUCT * side * self.net.parameters**2
+        if self.rows.count <= MAX_ROWS:
+            by_rows = _SECONDS_PER_PRODUCT * self.rows.count**2 * (side + 10 * self.net.hidden)
+        cheapest = min(by_rows, by_columns)
+        if cheapest == math.inf:
+            return self._first_rows()
+        if not prove:
+            return self._by_chance(by_rows < by_columns)
+        # A proof takes a few eliminations, so a rival waits for ten, and for what small inputs take anyway.
+        routes = [(30 * cheapest + 1, self._by_chance(by_rows < by_columns))]
+        for cost, route in ((by_columns, self._by_kernel(space)), (by_rows, self._by_relations())):
+            if cost < math.inf:
+                routes.append((0 if cost == cheapest else 3 * cost + 0.02, route))
+        return race(routes)
+
+    def _primes(self, random: bool = False) -> Iterator[int]:
+        return primes(self.net, self.rows.denominator, random=random)
+
+    def _at_least_by(self, p: int, count: int, rows: Callable[[], Rows]) -> None:
+        def evidence() -> IndependentRows:
+            found = Rows(*(part[:count] for part in rows()))
+            return IndependentRows(p, found._replace(index=self.names[found.index]), self.witness)
+
+        self.bounds.at_least(count, evidence)
+
+    def _at_most_by(self, relations: tuple[Vector, ...]) -> None:
+        names = None if self.rows.points is None else self.names
+        self.bounds.at_most(
+            self.rows.count - len(relations), lambda: RowRelations(self.rows.gates, names, relations)
+        )
+
+    def _fill(self, space: RowSpace, chosen: Any = slice(None)) -> Route:
+        gates = self.rows.gates[chosen]
+        points = None if self.rows.points is None else residues(self.rows.points[chosen], space.p)
+        try:
+            space.add(gates, self.budget, points)
+        finally:
+            if isinstance(chosen, slice):
+                self._at_least_by(space.p, space.rank, lambda: space.basis)
+        yield
+
+    def _by_kernel(self, space: RowSpace | None) -> Route:
+        for p in self._primes():
+            if space is None or space.p != p:
+                self.bounds.report("reducing rows")
+                yield from self._fill(space := RowSpace(self.net, p))
+            with suppress(UnluckyPrime):
+                yield from self._prove_kernel(space)
+
+    def _prove_kernel(self, space: RowSpace) -> Route:
+        gates, points, exempt = self.rows.gates, self.rows.points, np.zeros(len(self.rows.gates), bool)
+        if points is not None:
+            # Points whose rows depend on no others make the kernel dense, and need no kernel to be counted.
+            exempt = isolated_points(space, gates, points, self.budget) & ~self.spare
+            if exempt.any():
+                yield from self._fill(space := RowSpace(self.net, space.p), ~exempt)
+                gates, points = gates[~exempt], points[~exempt]
+        patterns, proved = Patterns(gates, points), list[Identity]()
+        top = space.rank + self.net.outputs * int(exempt.sum())
+        kernel = lifted_kernel(space, self.budget, points, self.rows.denominator)
+        for vectors in kernel.vectors:
+            for vector in vectors:
+                identity = prove_identity(self.net, vector, patterns, self.budget)
+                if identity is None:
+                    raise UnluckyPrime
+                proved.append(identity)
+                self.bounds.at_most(
+                    top + kernel.size - len(proved),
+                    lambda count=len(proved): KernelVectors(  # type: ignore[misc]
+                        space.p, tuple(proved[:count]), None, tuple(self.names[exempt].tolist())
+                    ),
+                )
+                self.bounds.report("proving kernel vectors")
+                yield
+            yield
+        self.bounds.at_most(
+            top, lambda: KernelVectors(space.p, tuple(proved), None, tuple(self.names[exempt].tolist()))
+        )
+        yield
+
+    def _eliminate(self, p: int, numbers: np.ndarray | None = None) -> Iterator[Any]:
+        for form in self.rows.eliminate(p, self.budget, numbers):
+            self._at_least_by(p, form.rank, lambda form=form: self.rows.rows(form.pivots, p))  # type: ignore[misc]
+            self.bounds.report("reducing rows")
+            yield form
+
+    def _by_relations(self) -> Route:
+        for p in self._primes():
+            for form in self._eliminate(p):  # noqa: B007 (the last one is used)
+                yield
+            with suppress(UnluckyPrime):
+                for relations in self.rows.relations(form, self.budget):
+                    self._at_most_by(tuple(relations))
+                    self.bounds.report("proving relations among rows")
+                    yield
+
+    def _first_rows(self) -> Route:
+        """Neither side fits in memory, but some of the rows still give a lower bound."""
+        for _ in self._eliminate(next(self._primes()), np.arange(MAX_ROWS)):
+            yield
+
+    def _by_chance(self, by_rows: bool) -> Route:
+        """Take the rank modulo random primes, until a greater one would hardly have stayed hidden.
+
+        If it were greater, some minor of size lower + 1 would not be 0. Hadamard's bound limits how many
+        primes divide it, and `RowSpace` overlooks a row only where a random form of degree 3 vanishes.
+        """
+        doubt, lower = 1.0, -1
+        for p in self._primes(random=True):
+            if by_rows:
+                yield from (None for _ in self._eliminate(p))
+            else:
+                yield from self._fill(RowSpace(self.net, p, secrets.randbits(128)))
+            if self.bounds.lower[0] != lower:
+                doubt, lower = 1.0, self.bounds.lower[0]
+                continue  # this round chose the hypothesis, so it cannot also test it
+            bits = (lower + 1) * (self.rows.gram_bound * (lower + 1)).bit_length()
+            avoided = self.rows.gram_bound.bit_length() + self.rows.denominator.bit_length()
+            unlucky = bits / (PRIME_BITS - 1) / max(1, PRIMES_OF_FULL_SIZE - avoided)
+            doubt *= min(1.0, unlucky + 8 * (lower + 1) / 2 ** (PRIME_BITS - 1))
+            # The hypothesis changes at most `parameters` times, and each could be the wrong one.
+            if doubt * self.net.parameters < 2.0**-FAILURE_BITS:
+                self.bounds.probable = True
+                return

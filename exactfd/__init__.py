@@ -11,6 +11,7 @@ _HOMES = {
     "load": "formats",
     "regions": "geometry",
     "iter_regions": "geometry",
+    "plot_regions": "plots.regions",
     "Dimension": "rank",
     "dimension": "rank",
     "numeric_rank": "numeric.comparison",

@@ -9,7 +9,7 @@ from flint import fmpz_mat
 
 from exactfd.geometry.gated import quotients
 from exactfd.geometry.plan import Plan, enclosed_forms, enclosed_rays
-from exactfd.geometry.state import END, NEGATIVE, POSITIVE, RAY, STAGE, START, WALLS, WORD, State
+from exactfd.geometry.state import NEGATIVE, POSITIVE, RAY, STAGE, START, WALLS, WORD, State, cell_rows
 
 _TRUSTED = 2.0**100  # a float ray keeps its length when it is recomputed, unless that is this far from 1
 
@@ -20,19 +20,18 @@ class Exact:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._forms: list[Any] = [None] * plan.net.gates + plan.root.walls
-        # For each layer: the pattern that its forms hold for, their denominator, and if the floats are as good.
+        # For each layer: the pattern that its forms hold for and their denominator.
         self._known: list[tuple[bytes, int]] = []
-        self._rounded: list[bytes | None] = [None] * len(plan.layer_list)
+        self._rounded: list[bytes | None] = [None] * len(plan.layer_list)  # and the last one rounded
 
     def settle(self, s: State) -> Iterator[None]:
         """Decide every sign in doubt in the current cell. It yields now and then, for the budget's sake."""
-        start, end, stage = s.place[START], s.place[END], s.place[STAGE]
-        layer, first, _ = self._plan.stage_list[stage]
+        layer, first, _ = self._plan.stage_list[s.place[STAGE]]
         self._compose(s, layer)
         cells, blurred = s.cells.view(np.uint64), False
-        for i, row in enumerate(cells[start:end].tolist(), start):
+        for i, row in enumerate(cell_rows(s), s.place[START]):
             if doubts := row[POSITIVE] & row[NEGATIVE]:
-                ray, nonzero = self.ray(s, self.walls(s, row)), False
+                ray, nonzero = self._ray(s, self.walls(s, row)), False
                 for bit in _bits(doubts):
                     value = sum(map(mul, self._forms[first + bit], ray))
                     row[POSITIVE] ^= (value <= 0) << bit
@@ -46,13 +45,10 @@ class Exact:
         if blurred:
             self._round_forms(s, layer)
 
-    def cell(self, s: State) -> list[tuple[list[int], list[int]]]:
-        """The rays of the region just found, each with the walls that it is on."""
+    def rays(self, s: State, walls: list[list[int]]) -> list[list[int]]:
+        """Rays of the region just found, from the walls that each is on."""
         self._compose(s, len(self._plan.layer_list) - 1)
-        walls = [
-            self.walls(s, row) for row in s.cells[s.place[START] : s.place[END]].view(np.uint64).tolist()
-        ]
-        return [(list(map(int, self.ray(s, own))), own) for own in walls]
+        return [list(map(int, self._ray(s, own))) for own in walls]
 
     @staticmethod
     def walls(s: State, row: list[int]) -> list[int]:
@@ -60,7 +56,7 @@ class Exact:
         owner = s.owners.item
         return [owner(w * WORD + bit) for w, word in enumerate(row[WALLS:]) for bit in _bits(word)]
 
-    def ray(self, s: State, walls: list[int]) -> list[Any]:
+    def _ray(self, s: State, walls: list[int]) -> list[Any]:
         size = self._plan.root.size
         if size == 1:
             return [1]

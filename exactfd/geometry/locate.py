@@ -1,5 +1,6 @@
 """From a region's pattern back to its geometry, by following the cuts that lead to it."""
 
+import math
 from fractions import Fraction
 from functools import cached_property
 
@@ -7,9 +8,11 @@ import numpy as np
 
 from exactfd.geometry.affine import AffineMaps
 from exactfd.geometry.cutter import Cutter
+from exactfd.geometry.gated import quotients
 from exactfd.geometry.plan import Plan
 from exactfd.geometry.points import signs_at
 from exactfd.geometry.polyhedron import Polyhedron
+from exactfd.geometry.state import AT_INFINITY, RAY, WALLS, cell_rows
 from exactfd.network.numbers import fractions, nearest_floats
 
 
@@ -40,7 +43,31 @@ class Locator:
 
     def polyhedron(self, packed: np.ndarray, i: int) -> Polyhedron:
         self.visit(packed, i)
-        return Polyhedron(self.plan.root, self.cutter.exact.cell(self.cutter.state))
+        s, exact = self.cutter.state, self.cutter.exact
+        walls = [exact.walls(s, row) for row in cell_rows(s)]
+        return Polyhedron(self.plan.root, exact.rays(s, walls), walls)
+
+    def corners(self, packed: np.ndarray, i: int, blur: list[float]) -> list[tuple[list[float], list[int]]]:
+        """A region's vertices in floats, within about `blur` in each input, with their walls. Rays are NaN."""
+        self.visit(packed, i)
+        root, s, exact = self.plan.root, self.cutter.state, self.cutter.exact
+        corners = []
+        for row in cell_rows(s):
+            walls, stored = exact.walls(s, row), s.rays[row[RAY]].tolist()
+            (*xs, t), (*errors, t_error) = stored[: root.size], stored[root.size :]
+            if row[WALLS] & AT_INFINITY:
+                point = [math.nan] * len(xs)
+            elif 2 * t_error < t and all(
+                error + abs(x) / t * t_error < blur[j] * t
+                for j, x, error in zip(root.kept, xs, errors, strict=True)
+            ):
+                point = [x / t for x in xs]
+            else:
+                *numerators, denominator = exact.rays(s, [walls])[0]
+                point = quotients(np.array(numerators, object), denominator).tolist()
+            placed = dict(zip(root.kept, point, strict=True))
+            corners.append(([placed.get(j, 0.0) for j in range(len(blur))], walls))
+        return corners
 
     def points(self, packed: np.ndarray, signs: np.ndarray, first: int) -> list[np.ndarray]:
         """An exact point inside each region from packed[first] on, whose `signs` are given.

@@ -14,9 +14,8 @@ from exactfd.geometry.root import Root
 class Polyhedron:
     """From a cone's extreme rays in the cutter's coordinates, with their walls. Results are in inner ones."""
 
-    def __init__(self, root: Root, cell: list[tuple[list[int], list[int]]]) -> None:
-        self._root, self._cell = root, cell
-        self._rays = [ray for ray, _ in cell]
+    def __init__(self, root: Root, rays: list[list[int]], walls: list[list[int]]) -> None:
+        self._root, self._rays, self._walls = root, rays, walls
 
     def vertices(self) -> np.ndarray:
         return self._rows([(ray, ray[-1]) for ray in self._rays if ray[-1]])
@@ -38,7 +37,7 @@ class Polyhedron:
         if len(self._root.kept) < inputs or not all(ray[-1] for ray in self._rays):
             return math.inf
         facets: dict[int, int] = defaultdict(int)
-        for i, (_, walls) in enumerate(self._cell):
+        for i, walls in enumerate(self._walls):
             for wall in walls:
                 facets[wall] |= 1 << i
         total = fmpq()

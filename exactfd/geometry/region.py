@@ -12,7 +12,9 @@ import numpy as np
 
 from exactfd.budget import DEFAULT_SECONDS, Budget
 from exactfd.errors import InputError
+from exactfd.files import PathLike
 from exactfd.geometry.blocks import Block, stream
+from exactfd.geometry.export import write_regions
 from exactfd.geometry.gated import TooLarge
 from exactfd.geometry.polyhedron import Polyhedron
 from exactfd.geometry.smoothness import nonsmooth
@@ -117,6 +119,10 @@ class Regions(Sequence[Region]):
     def nonsmooth(self) -> int:
         """How many regions are not parametrically smooth."""
         return sum(int((nonsmooth(self.network, block.signs) >= 0).sum()) for block in self._blocks)
+
+    def save(self, path: PathLike) -> None:
+        """Write a table of patterns, points, affine maps and volumes, as `exactfd regions --output` does."""
+        write_regions(path, self.network, self.domain, self)
 
     def __repr__(self) -> str:
         return f"<{len(self):,} region{'s' * (len(self) != 1)} in {self.domain}>"

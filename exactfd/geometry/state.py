@@ -58,6 +58,11 @@ class State(NamedTuple):
     values: np.ndarray  # scratch
 
 
+def cell_rows(s: State) -> list[list[int]]:
+    """The rows of the current cell, with their words unsigned."""
+    return s.cells[s.place[START] : s.place[END]].view(np.uint64).tolist()
+
+
 # The cutter allocates nothing, so it can do without reference counts, which would double its time.
 inner = jit(
     _nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, fastmath={"contract"}

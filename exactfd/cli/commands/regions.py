@@ -1,0 +1,158 @@
+"""exactfd regions: count, list or draw the activation regions."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+import numpy as np
+
+from exactfd.budget import Budget
+from exactfd.cli import options
+from exactfd.cli.output import NO_SINGLE_VALUE, note, print_json, progress_bar
+from exactfd.errors import InputError, OutOfBudget
+from exactfd.network import Network
+
+if TYPE_CHECKING:
+    from exactfd.geometry import Region
+
+
+@dataclass
+class _Tally:
+    net: Network
+    budget: Budget
+    count: int = 0
+    nonsmooth: int = 0
+    fault: int = -1  # a gate that makes some region non-smooth
+    complete: bool = False
+
+    def add(self, signs: np.ndarray) -> None:
+        from exactfd.geometry import nonsmooth
+
+        faults = nonsmooth(self.net, signs)
+        faults = faults[faults >= 0]
+        if len(faults) and not self.nonsmooth:
+            self.fault = int(faults[0])
+        self.count, self.nonsmooth = self.count + len(signs), self.nonsmooth + len(faults)
+        self.budget.report(f"{self.count:,} regions")
+
+
+@click.command()
+@click.argument("name", metavar="NET")
+@options.box_option
+@click.option(
+    "--output", metavar="FILE", help="Write patterns, points, affine maps and volumes: .csv or .tsv."
+)
+@options.plot_option
+@click.option(
+    "--through",
+    metavar="P;Q[;R]",
+    help="Keep to the line or plane through these points, as in '0,0,0;1,0,2', or through those in a file.",
+)
+@options.budget_option
+@click.option("--jobs", type=click.IntRange(min=1), help="Threads.  [default: one a core]")
+@options.network_options
+@options.json_option
+def command(
+    name: str,
+    box: str | None,
+    output: str | None,
+    plot: str | None,
+    through: str | None,
+    budget: float,
+    jobs: int | None,
+    as_json: bool,
+    **source: Any,
+) -> int:
+    """Count, list or draw the activation regions of NET: a file, or an architecture such as 2,16,16,1."""
+    from exactfd.geometry.export import check_table_name
+
+    if through is not None and output is not None:
+        raise InputError("--output describes whole regions, so it cannot go with --through")
+    if output is not None:
+        check_table_name(output)
+    net = options.open_network(name, **source)
+    domain, points = net.domain(box), None if through is None else _points(through, net.inputs)
+    unwritten = [path for path in (plot, output) if path is not None]
+    with progress_bar() as progress:
+        tally = _Tally(net, Budget(budget, progress))
+        try:
+            if plot is not None:
+                _draw(plot, tally, box, points)
+                unwritten.remove(plot)
+            if points is None:
+                _enumerate(tally, box, jobs, output)
+            else:
+                _count_on_slice(tally, box, points)
+            tally.complete = True
+        except (OutOfBudget, KeyboardInterrupt) as error:
+            note(
+                f"Stopped: {str(error) or 'interrupted'}."
+                + "".join(f" {p} was not written." for p in unwritten)
+            )
+    place = f"in {domain}" if points is None else f"on the {'line' if len(points) == 2 else 'plane'}"
+    _print(tally, place, as_json)
+    return 0 if tally.complete else NO_SINGLE_VALUE
+
+
+def _points(text: str, inputs: int) -> Any:
+    """Points as typed, or from the file of that name."""
+    if ";" in text:
+        return [point.strip(" ()[]").replace(",", " ").split() for point in text.strip("; ").split(";")]
+    if not Path(text[:4096]).suffix[1:].isalpha():
+        raise InputError("--through: expected a file, or points with semicolons between them, in quotes")
+    from exactfd.formats import read_points
+
+    return read_points(text, inputs)
+
+
+def _draw(path: str, tally: _Tally, box: str | None, points: Any) -> None:
+    from exactfd.geometry.slices import slice_of
+    from exactfd.plots.canvas import figure
+    from exactfd.plots.regions import draw_slice
+
+    section = slice_of(tally.net, box, points)
+    with figure(path, (7.0, 4.6 if len(section.window.sides) == 1 else 6.0)) as canvas:
+        draw_slice(section, canvas.subplots(), tally.budget, marked=points is not None)
+
+
+def _count_on_slice(tally: _Tally, box: str | None, points: Any) -> None:
+    from exactfd.geometry.slices import slice_of
+
+    section = slice_of(tally.net, box, points)
+    for block, inside in section.blocks(tally.budget):
+        tally.add(block.signs[inside, section.extra_gates :])
+
+
+def _enumerate(tally: _Tally, box: str | None, jobs: int | None, output: str | None) -> None:
+    from exactfd.geometry.export import write_regions
+    from exactfd.geometry.region import regions_of, user_blocks
+
+    def counted() -> Iterator["Region"]:
+        for block in user_blocks(tally.net, box, tally.budget, jobs):
+            tally.add(block.signs)
+            for region in regions_of(block) if output else ():
+                tally.budget.check()
+                yield region
+
+    if output is None:
+        list(counted())
+    else:
+        write_regions(output, tally.net, tally.net.domain(box), counted())
+
+
+def _print(tally: _Tally, place: str, as_json: bool) -> None:
+    for text in tally.net.notes:
+        note(text)
+    if as_json:
+        known = {"count": tally.count, "nonsmooth": tally.nonsmooth}
+        print_json((known if tally.complete else dict.fromkeys(known)) | {"lower": tally.count})
+        return
+    least = "" if tally.complete else "at least "
+    click.echo(f"{least}{tally.count:,} region{'s' * (tally.count != 1)} {place}")
+    if tally.nonsmooth:
+        click.echo(
+            f"{least}{tally.nonsmooth:,} not parametrically smooth: "
+            f"{tally.net.gate_name(tally.fault)} is 0 on a whole region"
+        )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from exactfd.network import Network
 
 VERDICTS = ("holds", "refuted", "reproduced", "not-reproduced", "not-checkable", "not-applicable")
-EVIDENCE = ("symbolic", "exhaustive", "sampled", "counterexample", "experiment")
+EVIDENCE = ("symbolic", "exhaustive", "sampled", "counterexample", "experiment", "none")
 
 
 @dataclass(frozen=True)

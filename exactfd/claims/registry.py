@@ -11,6 +11,7 @@ from exactfd.errors import InputError
 # Each has a list CLAIMS. All are imported to find a claim, so a check imports its heavy libraries itself.
 MODULES: list[str] = [
     # Liang
+    "liang",
     # Barbe
     "barbe_theory",
 ]

@@ -1,5 +1,6 @@
 """exactfd verify"""
 
+from contextlib import nullcontext
 from typing import Any
 
 import click
@@ -8,17 +9,25 @@ from exactfd.claims import verify
 from exactfd.claims.registry import select
 from exactfd.cli.options import json_option, network_options, open_network
 from exactfd.cli.output import print_json, print_table, progress_bar
+from exactfd.files import replacing
 
 
 @click.command()
 @click.argument("claims", nargs=-1, metavar="[CLAIM]...")
 @click.option("--on", metavar="NET", help="Check the claims for this network: a file or an architecture.")
 @click.option("--thorough", is_flag=True, help="Reach further, in minutes rather than seconds.")
+@click.option("--report", metavar="FILE", help="Also write one self-contained HTML page.")
 @click.option("--list", "only_list", is_flag=True, help="Name the claims without checking them.")
 @network_options
 @json_option
 def command(
-    claims: tuple[str, ...], on: str | None, thorough: bool, only_list: bool, as_json: bool, **source: Any
+    claims: tuple[str, ...],
+    on: str | None,
+    thorough: bool,
+    report: str | None,
+    only_list: bool,
+    as_json: bool,
+    **source: Any,
 ) -> None:
     """Check the claims of the two papers: all, or those named, such as liang-2.1.16, liang-2 or barbe."""
     if only_list:
@@ -28,8 +37,13 @@ def command(
             print_table(("claim", "statement"), ((claim.id, claim.statement) for claim in select(claims)))
         return
     net = None if on is None else open_network(on, **source)
-    with progress_bar() as progress:
+    # The page's file is opened first, so that a wrong path does not cost the whole run.
+    with nullcontext() if report is None else replacing(report) as scratch, progress_bar() as progress:
         audit = verify(claims, on=net, thorough=thorough, progress=progress)
+        if scratch is not None:
+            from exactfd.claims.report import page
+
+            scratch.write_text(page(audit, on), "utf-8", "replace")
     if as_json:
         print_json(audit.to_json())
         return
@@ -38,5 +52,5 @@ def command(
         ((result.id, result.statement, result.verdict, result.evidence, result.scope) for result in audit),
     )
     for result in audit:
-        if result.details and (claims or result.verdict in ("refuted", "not-reproduced")):
+        if result.details and (claims or on or result.verdict in ("refuted", "not-reproduced")):
             click.echo(f"\n{result}")

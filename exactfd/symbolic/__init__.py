@@ -1,0 +1,30 @@
+"""Graphs, open paths and integer relations: the objects of Liang's Chapters 1 and 2.
+
+Importing this package loads none of sympy, networkx, flint or numba.
+"""
+
+from exactfd.symbolic.genericity import Decision, generic, transversal
+from exactfd.symbolic.graphs import graph
+from exactfd.symbolic.notation import formula
+from exactfd.symbolic.paths import OpenPaths, open_paths, substitute
+from exactfd.symbolic.patterns import realise, sequence
+from exactfd.symbolic.relating import Relations, layer_relations, relations
+from exactfd.symbolic.sweeping import Sweep, sweep
+
+__all__ = [
+    "Decision",
+    "OpenPaths",
+    "Relations",
+    "Sweep",
+    "formula",
+    "generic",
+    "graph",
+    "layer_relations",
+    "open_paths",
+    "realise",
+    "relations",
+    "sequence",
+    "substitute",
+    "sweep",
+    "transversal",
+]

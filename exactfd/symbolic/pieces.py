@@ -1,0 +1,86 @@
+"""The affine pieces of a network that has few: a point, the gates and the slopes of each region."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from exactfd.budget import Budget
+from exactfd.errors import InputError
+from exactfd.network import Box, Layer, Network
+
+_DENOMINATORS = (1, 2, 10, 100, 10_000)
+
+
+@dataclass(frozen=True, eq=False)
+class Pieces:
+    """Regions, from left to right if there is one input. `points` are exact, in inner coordinates."""
+
+    net: Network
+    points: np.ndarray
+    signs: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def layers(self) -> list[np.ndarray]:
+        """For each layer that has a ReLU, a row of bits for each region."""
+        parts = np.split((self.signs > 0).view(np.int8), self.net.gate_offsets[1:-1], axis=1)
+        return [part for part in parts if part.size]
+
+    def slopes(self) -> np.ndarray:
+        """Exact, in the user's units: entry (k, j, i) is d output j / d input i on region k."""
+        from exactfd.geometry.points import apply_exactly
+
+        net, columns = self.net, []
+        for direction in np.eye(net.inputs, net.inputs + 1, dtype=int).astype(object):
+            h = np.tile(direction, (len(self), 1))
+            for layer, start in zip(net.layers, net.gate_offsets, strict=False):
+                h = apply_exactly(layer, h)
+                if layer.relu:
+                    h[:, :-1][self.signs[:, start : start + layer.width] <= 0] = 0
+            columns.append(h[:, :-1])
+        slopes = np.stack(columns, axis=2) * Fraction(1, math.prod(a.integers[1] for a in net.layers))
+        if net.input_map is not None:
+            slopes = slopes * np.array(net.input_map.scale)
+        return slopes if net.output_map is None else slopes * np.array(net.output_map.scale)[:, None]
+
+
+def pieces(net: Network, limit: int, box: Any = None, budget: Budget | None = None) -> Pieces:
+    """All regions in `box`, or an `InputError` as soon as they prove to be more than `limit`."""
+    from exactfd.geometry import stream
+
+    points: list[Any] = []
+    signs = []
+    for block in stream(net, net.inner_box(box), budget or Budget()):
+        if len(points) + len(block) > limit:
+            raise InputError(f"the network has more than the limit of {limit:,} regions")
+        points += [tuple(block.point(i)) for i in range(len(block))]
+        signs.append(block.signs)
+    inner, stacked = np.array(points, object), np.vstack(signs)
+    _simplify(net, net.inner_box(box), inner, stacked)
+    order = sorted(range(len(points)), key=net.user_points(inner).tolist().__getitem__)
+    return Pieces(net, inner[order], stacked[order])
+
+
+def _simplify(net: Network, domain: Box, points: np.ndarray, signs: np.ndarray) -> None:
+    """Replace points, in place, by fractions that a reader can check by hand, where the region holds one."""
+    from exactfd.geometry.points import signs_at
+
+    pending = np.arange(len(points))
+    for denominator in _DENOMINATORS:
+        near = np.frompyfunc(Fraction.limit_denominator, 2, 1)(points[pending], denominator)
+        inside = (signs_at(net, near) == signs[pending]).all(axis=1)
+        for column, (low, high) in zip(near.T, domain.sides, strict=True):
+            inside &= np.logical_and(low is None or column > low, high is None or column < high)
+        points[pending[inside]], pending = near[inside], pending[~inside]
+        if not len(pending):
+            return
+
+
+def without_output_relu(net: Network) -> Network:
+    last = net.layers[-1]
+    layers = [*net.layers[:-1], Layer(last.matrix, last.has_bias, False)]
+    return Network(layers, input_map=net.input_map, output_map=net.output_map, clamp=net.clamp)

@@ -16,6 +16,8 @@ from exactfd.network import Layer, Network, Normalisation
 from exactfd.network.model import check_architecture
 from exactfd.network.numbers import exact_array, fractions
 
+MAX_INPUTS = 1 << 20  # a file can declare any number for free, and each costs an exact normalisation
+
 INPUT_NOTE = "The input normalisation is kept fixed; boxes and points are in the units before it."
 OUTPUT_NOTE = "The output normalisation is kept fixed."
 DROPOUT_NOTE = "Dropout and noise are off, as at inference."
@@ -52,6 +54,8 @@ class Chain:
         check_size(shape, "the input")
         self.batch = 1 if batch_axis is None else shape[batch_axis]
         self.width = math.prod(shape) // self.batch
+        if not 0 < self.width <= MAX_INPUTS:
+            raise InputError(f"the input has {self.width:,} entries: expected 1 to {MAX_INPUTS:,}")
         entries = np.arange(self.batch * self.width)
         self.layout = entries.reshape(shape, order="F" if batch_axis == -1 else "C")
         self.layers: list[Layer] = []
@@ -101,8 +105,13 @@ class Chain:
         if math.prod(constant.shape) < self.width:
             self.notes.append(f"The single bias of {place} is counted once for each neuron.")
 
-    def arithmetic(self, operator: str, constant: Any, place: str, reflected: bool = False) -> None:
-        """`x operator constant`, or the reverse if `reflected`. The operator is add, sub, mul or div."""
+    def arithmetic(
+        self, operator: str, constant: Any, place: str, reflected: bool = False, fixed: bool = False
+    ) -> None:
+        """`x operator constant`, or the reverse if `reflected`. The operator is add, sub, mul or div.
+
+        A vector added to a layer that has no biases yet gives them, unless it is known to be `fixed`.
+        """
         constant = exact_array(constant, place)
         if operator == "div" and reflected:
             raise unsupported(place, "it divides by a value that depends on the input")
@@ -115,7 +124,7 @@ class Chain:
             self.affine(-1, constant, place)
         else:
             shift = np.asarray(constant if operator == "add" else -constant)
-            if self._lacks_bias() and shift.size >= self.width:
+            if not fixed and self._lacks_bias() and shift.size >= self.width:
                 self.bias(shift, place)
             else:
                 self.affine(1, shift, place)

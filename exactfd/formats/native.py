@@ -9,13 +9,15 @@ from exactfd.errors import InputError
 from exactfd.files import read_text
 from exactfd.formats.guards import MAX_TEXT_BYTES, listing, refuse_key
 from exactfd.network import Network, Normalisation
-from exactfd.network.model import FORMAT, VERSION
+from exactfd.network.model import FORMAT, MAX_PARAMETERS, VERSION
 
 _KEYS = ("layers", "output_relu", "input_map", "output_map", "clamp", "notes", "format", "version")
 
 
 def read(path: Path, key: str | None) -> Network:
     text = read_text(path, MAX_TEXT_BYTES)
+    if text.count(",") > MAX_PARAMETERS:
+        raise InputError(f"holds more than the limit of {MAX_PARAMETERS:,} numbers")
     try:
         # Decimals stay text until they become exact, and NaN is refused there, where its place is known.
         stored = json.loads(text, parse_float=str, parse_constant=str, object_pairs_hook=_without_repeats)

@@ -22,11 +22,14 @@ def read(path: Path, key: str | None) -> Network:
     with parsing("not a whole ONNX file"):
         graph = _Graph(onnx.load_model_from_string(read_bytes(path)), path.parent, key)
         failures = []
-        for chain in graph.starts():
+        for shape, batch_axis in graph.starts():
+            layers = []
             try:
+                chain = Chain(shape, batch_axis)
+                layers = chain.layers
                 return graph.follow(chain)
             except InputError as error:
-                failures.append((len(chain.layers), error))
+                failures.append((len(layers), error))
         raise max(failures, key=lambda failure: failure[0])[1]  # the reading that got furthest
 
 
@@ -66,7 +69,7 @@ class _Graph:
             if count:
                 varying.update(node.output)
 
-    def starts(self) -> list[Chain]:
+    def starts(self) -> list[tuple[tuple[int, ...], int | None]]:
         """The ways to read the input: a file does not say whether an axis of fixed size is a batch."""
         sizes = [max(axis.dim_value, 0) for axis in self.input.type.tensor_type.shape.dim]
         shape = tuple(size or 1 for size in sizes)
@@ -75,9 +78,9 @@ class _Graph:
             names = (name for node in self.nodes if node.op_type in DENSE for name in node.input)
             first = next((self.stored[name].shape for name in names if name in self.stored), ())
             guesses = [form for size in first[:2] for form in ((1, size), (size, 1))]
-            return [Chain(form, None) for form in ([shape] if any(sizes) else []) + guesses or [(1, 1)]]
+            return [(form, None) for form in ([shape] if any(sizes) else []) + guesses or [(1, 1)]]
         axes = [axis for axis in ((0, -1) if len(shape) == 2 else (0,)) if len(shape) > 1 and shape[axis] > 1]
-        return [Chain(shape, axis) for axis in (None, *axes)]
+        return [(shape, axis) for axis in (*axes, None)]
 
     def follow(self, chain: Chain) -> Network:
         constants = dict(self.stored)

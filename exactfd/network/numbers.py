@@ -105,6 +105,8 @@ def exact_array(values: Any, place: str) -> np.ndarray:
 
 
 def _float_if_exact(value: Any) -> float | Fraction:
+    if type(value) is int and abs(value) <= _FLOAT_INTEGERS:
+        return float(value)
     # Saved networks hold millions of short "p/q" strings, which need no Fraction on their way to a float.
     if type(value) is str and (match := _SHORT_RATIO.fullmatch(value)):
         exact, p, q = None, int(match[1]), int(match[2] or 1)

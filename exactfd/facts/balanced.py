@@ -1,4 +1,4 @@
-"""A float copy of a network, rescaled by powers of two so that its values are near 1. It only guides searches."""
+"""A float copy of a network, rescaled by powers of two to values near 1. It only guides searches."""
 
 import math
 from dataclasses import dataclass

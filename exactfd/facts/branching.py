@@ -1,4 +1,4 @@
-"""Branch and bound on the gates, for one cube, with backjumping over the splits that a subtree did not need."""
+"""Branch and bound on the gates, for one cube, with backjumping over splits that a subtree did not need."""
 
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
@@ -79,15 +79,16 @@ class Branching:
             return known
         lp = self.lp
         lp.restrict(excluded)
-        point, ray = yield from lp.solve()
-        if ray is not None:
-            for step in lp.candidates(ray):
-                if closed := self._close(excluded, step):
-                    return closed
-        if point is not None:
-            found = self.descent.search(self.cube, point[None, : lp.t] / point[lp.t])
-            if outcome := found or self._vanishing(excluded) or self._fork(excluded, point, _SLACK):
-                return outcome
+        for afresh in (False, True):  # a basis that has been updated many times loses accuracy
+            point, ray = yield from lp.solve(afresh)
+            if ray is not None:
+                for step in lp.candidates(ray):
+                    if closed := self._close(excluded, step):
+                        return closed
+            if point is not None:
+                found = self.descent.search(self.cube, point[None, : lp.t] / point[lp.t])
+                if outcome := found or self._vanishing(excluded) or self._fork(excluded, point, _SLACK):
+                    return outcome
         if not lp.is_small:
             return next((_Fork(excluded, Split(g, 1), 0) for g in self.gates if not at(excluded, g)), None)
         exact = yield from lp.solve_exactly()
@@ -144,7 +145,7 @@ class Branching:
         return wrong[np.minimum(p, n)[wrong].argmax()]
 
     def _near(self, centre: np.ndarray) -> Generator[None, None, Witness]:
-        """The cube holds all round `centre`, so a short enough random step stays in it and leaves the walls."""
+        """The cube holds all round `centre`, so a short random step stays in it and leaves the walls."""
         length = Fraction(1, 2**20)
         while True:
             direction = np.array(self.descent.rng.integers(-(2**16), 2**16, len(centre)).tolist(), object)

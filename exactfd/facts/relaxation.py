@@ -19,8 +19,8 @@ from exactfd.facts.evidence import Cube, Farkas
 from exactfd.facts.farkas import Reach, multipliers
 from exactfd.facts.signs import unpack
 
-_NOISE = 1e-11  # a float below this share of its terms' size is taken for 0
-_NUDGE = 1e-9  # how far a ray is moved into its cone, well clear of the rounding below
+_NOISES = (1e-9, 1e-7, 1e-12)  # guesses at the share of its terms' size below which a float is really 0
+_NUDGE = 1e-7  # how far a ray is moved into its cone, well clear of the rounding below
 _BITS = 44  # kept of each multiplier
 _MAX_EXACT = 150_000  # entries of an exact system; a larger one takes too long even to build
 _MAX_NULLSPACE = 80  # rows of an exact solve, which cannot be interrupted
@@ -31,7 +31,6 @@ _OPTIONS = {
     "simplex_scale_strategy": 0,  # the model is balanced already
     "simplex_dual_edge_weight_strategy": 0,
     "threads": 1,
-    "small_matrix_value": 1e-12,
 }
 
 
@@ -116,9 +115,11 @@ class Relaxation:
         self.high[self.p] = np.where(positive & ~self.linear, 0, np.inf)
         self.high[self.n] = np.where(negative | self.linear, 0, np.inf)
 
-    def solve(self) -> Generator[None, None, tuple[np.ndarray | None, np.ndarray | None]]:
+    def solve(self, afresh: bool) -> Generator[None, None, tuple[np.ndarray | None, np.ndarray | None]]:
         """A float point or a float ray, or neither if the solver fails."""
         highs, statuses = self.highs, highspy.HighsModelStatus
+        if afresh:
+            highs.clearSolver()
         highs.changeColsBounds(len(self._columns), self._columns, self.low, self.high)
         status = statuses.kTimeLimit
         while status == statuses.kTimeLimit:
@@ -128,18 +129,22 @@ class Relaxation:
             status = highs.getModelStatus()
         if status == statuses.kOptimal:
             return np.array(highs.getSolution().col_value), None
-        if status == statuses.kInfeasible and highs.getDualRayExist()[1]:
+        if highs.getDualRayExist()[1]:
             return None, highs.getDualRay()[2]
-        highs.clearSolver()
         return None, None
 
     def candidates(self, ray: np.ndarray) -> Iterator[Farkas]:
         """Integer multipliers near a float ray, cheapest first. They have yet to be tested."""
         ray = ray / np.abs(ray).max()
-        support = np.flatnonzero(np.abs(ray) > _NOISE)
-        ray, rows = ray[support], self.matrix[support]
+        for noise in _NOISES:
+            support = np.flatnonzero(np.abs(ray) > noise)
+            yield from self._sharpen(ray[support], support, noise)
+
+    def _sharpen(self, ray: np.ndarray, support: np.ndarray, noise: float) -> Iterator[Farkas]:
+        """Give the constraints that are tight some room, and round; or else meet them exactly."""
+        rows = self.matrix[support]
         size, free = np.abs(ray) @ np.abs(rows), np.isinf(self.low)
-        tight = np.flatnonzero((size > 0) & (self.high > 0) & (free | (ray @ rows > -_NUDGE * size)))
+        tight = np.flatnonzero((size > 0) & (self.high > 0) & (free | (ray @ rows > -noise * 100 * size)))
         moved = ray
         if len(tight):
             shift = np.linalg.lstsq(rows[:, tight].T, (free[tight] - 1.0) * size[tight])[0]

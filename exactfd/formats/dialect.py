@@ -47,7 +47,7 @@ def split_rows(text: str) -> tuple[list[Row], str]:
             rows.append(Row(number, joined))
     if not rows:
         raise InputError("the table is empty")
-    while all(row.text.startswith(BREAK) for row in rows):  # a table that does not begin in column A
+    if all(row.text.startswith(BREAK) for row in rows):  # a table that does not begin in column A
         margin = min(len(row.text) - len(row.text.lstrip(BREAK)) for row in rows)
         rows = [Row(row.line, row.text[margin:]) for row in rows]
     return rows, delimiter
@@ -97,7 +97,7 @@ def split_header(rows: list[Row]) -> tuple[list[str] | None, list[Row]]:
         return None, rows
     leading = enumerate(rows[:_TITLE_ROWS])
     start = next((i for i, row in leading if _is_data(row.cells, columns, len(model))), 0)
-    if start == 0 and len(rows) > 1 and _numbers_the_columns(rows[0], rows[1]):
+    if start == 0 and len(rows) > 1 and _numbers_the_columns(rows[0], rows[1 : 1 + _SAMPLE_ROWS]):
         start = 1
     names = rows[start - 1].cells if start else []
     return (names if len(names) >= len(model) else None), rows[start:]
@@ -114,19 +114,25 @@ def _is_data(cells: list[str], columns: set[int], width: int) -> bool:
     return bool(columns & _numeric(cells)) and not (is_title and len(columns) == width)
 
 
-def _numbers_the_columns(first: Row, second: Row) -> bool:
+def _numbers_the_columns(first: Row, below: list[Row]) -> bool:
     """Whether the first row is the 0, 1, 2, ... that pandas writes above columns that have no names."""
     cells = first.cells
     numbers = [cell for cell in cells if NUMBER.fullmatch(cell)]
-    if numbers != [str(i) for i in range(len(numbers))]:
+    if not numbers or numbers != [str(i) for i in range(len(numbers))]:
         return False
     if not cells[0] or len(numbers) > _WIDE:
         return True
-    if not all(re.search(r"[.,]\d{6}", second.cells[i]) for i in _numeric(cells) & _numeric(second.cells)):
+    columns = _numeric(cells)
+    values = [cell for row in below for i, cell in enumerate(row.cells) if i in columns]
+    if not all(re.search(r"[.,e]", value) for value in values):
         return False
-    if len(cells) > 2:  # a program that wrote such decimals below would have written 0.0, 1.0, 2.0
+    # A program that wrote long decimals below would have written 0.0, 1.0, 2.0 for a point.
+    by_program = any(re.search(r"[.,]\d{6}", value) for value in values)
+    if by_program and len(cells) > 2:
         return True
-    raise InputError(
-        f"line {first.line} may be a point or the numbers of the columns: "
-        "delete it, or write 0.0 for its 0 if it is a point"
-    )
+    if by_program or (len(cells) > 1 and len(below) > 2):
+        raise InputError(
+            f"line {first.line} may be a point or the numbers of the columns: "
+            "delete it, or write 0.0 for its 0 if it is a point"
+        )
+    return False

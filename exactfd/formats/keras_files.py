@@ -119,17 +119,18 @@ def _attach_by_class(model: dict[str, Any], arrays: _Arrays, prefix: str) -> Non
     folder = re.compile(rf"{re.escape(prefix)}(layers|_layer_checkpoint_dependencies)/(\w+?)(_\d+)?/")
     matches = [match for name in arrays if (match := folder.match(name))]
     counts: Counter[str] = Counter()
-    for layer in _layers(model):
-        kind = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", layer["class_name"]).lower()
+    for layer in filter(_has_weights, _layers(model)):
+        kind = layer["class_name"].lower()
         groups = sorted({m[0].rstrip("/") for m in matches if m[2] == kind}, key=natural)
         group = groups[counts[kind]] if counts[kind] < len(groups) else ""
-        counts[kind] += bool(layer["class_name"] not in MODELS or _has_weights(layer))
+        counts[kind] += 1
         names = [name for name in arrays if name.startswith(f"{group}/vars/")]
         layer["weights"] = [arrays[name] for name in sorted(names, key=natural)]
         _attach_by_class(layer, arrays, f"{group}/")
 
 
-def _has_weights(model: dict[str, Any]) -> bool:
-    return any(
-        layer["class_name"] in ("Dense", "Normalization") or _has_weights(layer) for layer in _layers(model)
-    )
+def _has_weights(layer: dict[str, Any]) -> bool:
+    """Among the layers that can be analysed."""
+    if layer["class_name"] == "Normalization":
+        return layer["config"].get("mean") is None
+    return layer["class_name"] == "Dense" or any(map(_has_weights, _layers(layer)))

@@ -51,7 +51,7 @@ def load(source: Any, key: str | None = None) -> Network:
         if library in libraries:
             return _call(reader, source, key)
     raise InputError(
-        f"cannot load a {type(source).__name__}: expected a path, a state dict, "
+        f"cannot load an object of type {type(source).__name__}: expected a path, a state dict, "
         "or a PyTorch, Keras or scikit-learn model"
     )
 

@@ -33,7 +33,7 @@ _ARITHMETIC = {
 
 def from_module(module: Any, key: str | None) -> Network:
     if not isinstance(module, torch.nn.Module):
-        raise InputError(f"cannot load a {type(module).__name__}: expected a torch.nn.Module or a state dict")
+        raise InputError(f"expected a torch.nn.Module or a state dict, not a {type(module).__name__}")
     if any(isinstance(part, torch.jit.ScriptModule) for part in module.modules()):
         raise InputError("a TorchScript module cannot be followed: pass the module that it was made from")
     # Compiled code and random numbers escape the trace, but they would show as constants that change.

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
+from numbers import Rational
 from typing import Any
 
 from exactfd.errors import InputError
@@ -83,11 +84,7 @@ class Box:
 def _end(value: Any, sign: str, position: int) -> Side:
     if value is None:
         return None
-    word = (
-        str(value).strip().lower()
-        if isinstance(value, str) or getattr(value, "real", None) is not None
-        else ""
-    )
+    word = "" if isinstance(value, Rational) else str(value).strip().lower()
     if word.lstrip("+-") in ("inf", "infinity"):
         if word.startswith("-") != (sign == "-"):
             raise InputError(f"the box is empty: input {position} has {word} at the wrong end")

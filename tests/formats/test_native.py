@@ -1,0 +1,75 @@
+import gzip
+from fractions import Fraction
+from pathlib import Path
+
+import pytest
+
+import exactfd as fd
+from tests.formats.support import assert_same, refusal, written
+
+VERSION_1 = Path(__file__).with_name("version-1.json")
+
+
+def test_version_1_still_opens():
+    net = fd.load(VERSION_1)
+    assert (net.architecture, net.parameters, net.gates) == ((1, 2, 2, 1), 11, 3)
+    # 100 is clamped to 4, which becomes 3, then (3, 0), (6, 0), 7 and 69.
+    assert net([100]) == (69,)
+    assert net([-1]) == (Fraction(37, 3),)
+
+
+@pytest.mark.parametrize("name", ["net.json", "NET.JSON.GZ"])
+def test_saving_loses_nothing(tmp_path, name):
+    extremes = fd.Network([([[5e-324, 1.7e308, "1/3", 2**70 + 1]], None)])
+    for net in fd.load(VERSION_1), fd.Network.random((2, 5, 3), 1), extremes:
+        net.save(tmp_path / name)
+        assert_same(loaded := fd.load(tmp_path / name), net)
+        assert loaded.notes == net.notes
+
+
+def test_decimals_are_exact(tmp_path):
+    text = '\ufeff{"layers": [{"weights": [[0.1, 1e-400, 0.30000000000000000001]]}]}'
+    [weights] = fd.load(written(tmp_path / "n.json", text)).layers[0].weights.tolist()
+    assert weights == [Fraction(1, 10), Fraction(1, 10**400), Fraction(3, 10) + Fraction(1, 10**20)]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('{"layers": [{"weights": [[1, NaN]]}]}', "layer 1 weights, row 1, column 2"),
+        ('{"layers": [{"weights": [[1]], "biases": [-Infinity]}]}', "layer 1 biases"),
+        ('{"layers": [{"weights": [[1e999999999]]}]}', "limit of 2000 digits"),
+        ('{"layers": [{"weights": [[' + "9" * 5000 + "]]}]}", "too many digits"),
+        ('{"layers": [{"weights": [[true]]}]}', "not numbers"),
+        ('{"layers": [{"weights": [[null]]}]}', "row 1, column 1"),
+        ('{"layers": [{"weights": [["1/0"]]}]}', "'1/0'"),
+        ('{"layers": [{"weights": [[1], [1, 2]]}]}', "differ in length"),
+        ('{"layers": [{"weights": [[1]]}, {"weights": [[1, 2]]}]}', "layer 2 takes 2 inputs"),
+        ('{"layers": [{"weights": [[1]], "bias": [1]}]}', "unknown key 'bias'"),
+        ('{"layers": [{"biases": [1]}]}', "lacks the key 'weights'"),
+        ('{"layers": [{"weights": [[1]], "weights": [[2]]}]}', "'weights' appears twice"),
+        ('{"layers": [{"weights": [[1]]}], "output_relu": "false"}', "true or false"),
+        ('{"layers": [{"weights": [[1]], "relu": true}], "output_relu": false}', "contradicts"),
+        ('{"version": 2, "stages": []}', "version 2"),
+        ('{"format": "exactfd-certificate"}', "exactfd-certificate"),
+        ('{"layers": []}', "one or more layers"),
+        ('{"layers": [{"weights": [[1', "ends too early"),
+        ("[" * 100_000, "nested too deeply"),
+        ("[]", "expected an object"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_a_bad_file_is_refused_with_its_name_and_the_place(tmp_path, text, words):
+    message = refusal(written(tmp_path / "n.json", text))
+    assert words in message
+    assert message.count("n.json") == 1
+
+
+def test_a_file_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("exactfd.formats.native.MAX_TEXT_BYTES", 1 << 20)
+    (tmp_path / "n.json.gz").write_bytes(gzip.compress(b" " * (2 << 20)))
+    assert "limit of 1 MB" in refusal(tmp_path / "n.json.gz")
+
+
+def test_a_key_that_chooses_nothing_is_refused():
+    assert "only one network" in refusal(VERSION_1, "actor")

@@ -1,42 +1,68 @@
 """The affine map that a network computes on a region."""
 
 from fractions import Fraction
+from functools import cached_property
 
 import numpy as np
 from flint import fmpz_mat
 
+from exactfd.geometry.enclosures import ROUNDOFF, TINY
 from exactfd.geometry.gated import homogeneous_matrix
-from exactfd.network import Network, Normalisation
-from exactfd.network.numbers import over_common_denominator
+from exactfd.network import Layer, Network, Normalisation
+from exactfd.network.numbers import fractions, nearest_floats
 
 
 class AffineMaps:
-    """Exact, and in the user's units on both sides."""
+    """Matrices [A | b], in the user's units on both sides."""
 
     def __init__(self, net: Network) -> None:
-        # Each step is a matrix in homogeneous coordinates, with its gates if it has any.
-        self._steps = [
-            (homogeneous_matrix(*layer.integers), slice(start, start + layer.width) if layer.relu else None)
-            for layer, start in zip(net.layers, net.gate_offsets, strict=False)
-        ]
-        self._input_map = net.input_map
+        layers = list(net.layers)
+        if net.input_map is not None:
+            weights, biases = fractions(layers[0].weights), fractions(layers[0].matrix[:, -1])
+            scale, shift = np.array(net.input_map.scale), np.array(net.input_map.shift)
+            layers[0] = Layer.of(weights * scale, biases + weights @ shift, layers[0].relu)
         outputs = net.output_map or Normalisation.of([1] * net.outputs, [0] * net.outputs)
-        last = np.column_stack([np.diag(np.array(outputs.scale)), outputs.shift])
-        self._last = homogeneous_matrix(*over_common_denominator(last))
+        self._last = Layer.of(np.diag(np.array(outputs.scale)), outputs.shift, relu=False)
+        # From the output back, as there are usually few outputs.
+        self._steps = list(zip(layers, net.gate_offsets, strict=False))[::-1]
 
-    def __call__(self, signs: np.ndarray) -> np.ndarray:
-        """[A | b] as fractions, for the region with these signs."""
-        on = (signs > 0).tolist()
-        product = self._last
-        for matrix, gates in reversed(self._steps):
-            if gates is not None:
-                passing = [*on[gates], True] * product.nrows()
+    @cached_property
+    def _matrices(self) -> list[fmpz_mat]:
+        return [homogeneous_matrix(*layer.integers) for layer in (self._last, *(a for a, _ in self._steps))]
+
+    def exact(self, signs: np.ndarray) -> np.ndarray:
+        """In fractions, for one pattern."""
+        on, product = (signs > 0).tolist(), self._matrices[0]
+        for (layer, start), matrix in zip(self._steps, self._matrices[1:], strict=True):
+            if layer.relu:
+                passing = [*on[start : start + layer.width], True] * product.nrows()
                 entries = [x if keep else 0 for x, keep in zip(product.entries(), passing, strict=True)]
                 product = fmpz_mat(product.nrows(), product.ncols(), entries)
-            product *= matrix
+            product = product * matrix
         *rows, (*_, unit) = product.tolist()
-        affine = np.array([[Fraction(int(x), int(unit)) for x in row] for row in rows])
-        if self._input_map is not None:
-            affine[:, -1] += affine[:, :-1] @ np.array(self._input_map.shift)
-            affine[:, :-1] *= np.array(self._input_map.scale)
-        return affine
+        return np.array([[Fraction(int(x), int(unit)) for x in row] for row in rows])
+
+    def rounded(self, signs: np.ndarray, tolerance: float) -> np.ndarray:
+        """In floats, for each row of signs, with no relative error above `tolerance`."""
+        maps = np.tile(self._last.floats, (len(signs), 1, 1))
+        sizes = np.abs(maps) + TINY * (self._last.matrix != 0)  # the same sums, without cancellation
+        with np.errstate(all="ignore"):
+            for (layer, start), size in zip(self._steps, self._sizes, strict=True):
+                on = signs[:, None, start : start + layer.width] > 0 if layer.relu else True
+                maps, sizes = _times(maps, on, layer.floats), _times(sizes, on, size)
+                sizes += TINY * (sizes > 0)
+            errors = ROUNDOFF * sum(layer.width + 3 for layer, _ in self._steps) * sizes
+            sure = (np.isfinite(maps) & (errors <= tolerance * np.abs(maps))).all(axis=(1, 2))
+        for i in np.flatnonzero(~sure):
+            maps[i] = nearest_floats(self.exact(signs[i]))
+        return maps
+
+    @cached_property
+    def _sizes(self) -> list[np.ndarray]:
+        return [np.abs(layer.floats) + TINY * (layer.matrix != 0) for layer, _ in self._steps]
+
+
+def _times(maps: np.ndarray, on: np.ndarray | bool, matrix: np.ndarray) -> np.ndarray:
+    product = (maps[..., :-1] * on) @ matrix
+    product[..., -1] += maps[..., -1]
+    return product

@@ -11,7 +11,7 @@ from exactfd.geometry.plan import Plan
 from exactfd.geometry.search import unpack
 from exactfd.network import Box, Network
 
-_POINTS_AT_ONCE = 64  # so many cost about as much as the overhead of one
+POINTS_AT_ONCE = 64  # so many cost about as much as the overhead of one
 
 
 class Block:
@@ -19,7 +19,7 @@ class Block:
 
     def __init__(self, locator: Locator, packed: np.ndarray) -> None:
         self.locator, self.packed = locator, packed
-        self._points: tuple[int, list[np.ndarray]] = -1, []
+        self._points: tuple[int, np.ndarray] = -1, np.empty(0)
 
     def __len__(self) -> int:
         return len(self.packed)
@@ -37,12 +37,15 @@ class Block:
 
     def point(self, i: int) -> np.ndarray:
         """A point inside region i, as an array of fractions in inner coordinates."""
-        offset = range(len(self))[i] % _POINTS_AT_ONCE
-        first = range(len(self))[i] - offset
+        chunk, offset = divmod(range(len(self))[i], POINTS_AT_ONCE)
+        return self.points_from(chunk * POINTS_AT_ONCE)[offset].copy()
+
+    def points_from(self, first: int) -> np.ndarray:
+        """The points of up to `POINTS_AT_ONCE` regions, from a multiple of that number on."""
         if self._points[0] != first:
-            signs = self.signs_of(first, first + _POINTS_AT_ONCE)
+            signs = self.signs_of(first, first + POINTS_AT_ONCE)
             self._points = first, self.locator.points(self.packed, signs, first)
-        return self._points[1][offset].copy()
+        return self._points[1]
 
 
 def stream(net: Network, domain: Box, budget: Budget | None = None, jobs: int = 1) -> Iterator[Block]:

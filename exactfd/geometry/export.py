@@ -1,40 +1,62 @@
 """Regions as a table that pandas reads."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from exactfd.budget import Budget
 from exactfd.errors import InputError
 from exactfd.files import PathLike
+from exactfd.geometry.blocks import POINTS_AT_ONCE, Block
+from exactfd.geometry.smoothness import nonsmooth
 from exactfd.network import Box, Network
 from exactfd.network.numbers import nearest_floats
 
-MAX_VOLUME_INPUTS = 3  # past this, a region has too many simplices for its volume to be routine
+MAX_VOLUME_INPUTS = 3
+# A float whose error bound is above this share of it is computed exactly instead. The bounds are loose:
+# the true errors are typically under 1e-12.
+_TOLERANCE = 1e-6
 
 
 def check_table_name(path: PathLike) -> None:
     if not Path(path).name.lower().removesuffix(".gz").endswith((".csv", ".tsv")):
-        raise InputError(
-            f"cannot write {path}: expected a name that ends in .csv or .tsv, with or without .gz"
-        )
+        raise InputError(f"cannot write {path}: expected a name that ends in .csv or .tsv, then perhaps .gz")
 
 
-def write_regions(path: PathLike, net: Network, domain: Box, regions: Iterable[Any]) -> None:
-    """A row a region, as they come. Numbers are exact values rounded once; `exact_point` is not rounded."""
+def labels(net: Network, signs: np.ndarray) -> list[str]:
+    """Each row of signs as text, such as "+-+,0-"."""
+    letters = np.frombuffer(b"-0+", np.uint8)[signs + 1]
+    letters = np.insert(letters, sorted(set(net.gate_offsets) - {0, net.gates}), ord(","), axis=1)
+    return [row.tobytes().decode() for row in letters]
+
+
+def write_regions(path: PathLike, net: Network, domain: Box, blocks: Iterable[Block], budget: Budget) -> None:
+    """A row a region, as they come, in the user's units. Only `exact_point` is not rounded."""
     from exactfd.formats import write_table
 
     check_table_name(path)
     inputs, outputs = range(1, net.inputs + 1), range(1, net.outputs + 1)
-    volumes = ["volume"] * (domain.is_bounded and net.inputs <= MAX_VOLUME_INPUTS)
+    with_volume = domain.is_bounded and net.inputs <= MAX_VOLUME_INPUTS
     header = ["pattern", "smooth", *(f"x{j}" for j in inputs)]
-    header += [*(f"A{i}_{j}" for i in outputs for j in inputs), *(f"b{i}" for i in outputs), *volumes]
+    for i in outputs:
+        header += [*(f"A{i}_{j}" for j in inputs), f"b{i}"]
+    rows = (row for block in blocks for row in _rows(net, block, with_volume, budget))
+    write_table(path, [*header, *["volume"] * with_volume, "exact_point"], rows)
 
-    def row(region: Any) -> list[Any]:
-        point, (matrix, offsets) = region.point, region.affine_map
-        numbers = [*point, *(a for line in matrix for a in line), *offsets, *(region.volume for _ in volumes)]
-        rounded = nearest_floats(np.array(numbers, object)).tolist()
-        return [region.label, region.smooth, *rounded, " ".join(map(str, point))]
 
-    write_table(path, [*header, "exact_point"], map(row, regions))
+def _rows(net: Network, block: Block, with_volume: bool, budget: Budget) -> Iterator[list[Any]]:
+    for first in range(0, len(block), POINTS_AT_ONCE):
+        budget.check()
+        signs, points = (
+            block.signs_of(first, first + POINTS_AT_ONCE),
+            net.user_points(block.points_from(first)),
+        )
+        maps = block.locator.affine_maps.rounded(signs, _TOLERANCE).reshape(len(signs), -1)
+        columns: list[Any] = [nearest_floats(points), maps]
+        if with_volume:
+            columns.append(block.locator.volumes(block.packed, range(first, first + len(signs)), _TOLERANCE))
+        smooth, numbers = (nonsmooth(net, signs) < 0).tolist(), np.column_stack(columns).tolist()
+        for label, flag, own, point in zip(labels(net, signs), smooth, numbers, points.tolist(), strict=True):
+            yield [label, flag, *own, " ".join(map(str, point))]

@@ -8,11 +8,13 @@ import numpy as np
 
 from exactfd.geometry.affine import AffineMaps
 from exactfd.geometry.cutter import Cutter
+from exactfd.geometry.enclosures import HUGE, TINY
 from exactfd.geometry.gated import quotients
+from exactfd.geometry.measure import volume_with_error
 from exactfd.geometry.plan import Plan
 from exactfd.geometry.points import signs_at
 from exactfd.geometry.polyhedron import Polyhedron
-from exactfd.geometry.state import AT_INFINITY, RAY, WALLS, cell_rows
+from exactfd.geometry.state import AT_INFINITY, END, RAY, START, WALLS, cell_rows
 from exactfd.network.numbers import fractions, nearest_floats
 
 
@@ -42,13 +44,14 @@ class Locator:
         return centres
 
     def polyhedron(self, packed: np.ndarray, i: int) -> Polyhedron:
-        self.visit(packed, i)
+        if packed[i].tobytes() != self._at:
+            self.visit(packed, i)
         s, exact = self.cutter.state, self.cutter.exact
         walls = [exact.walls(s, row) for row in cell_rows(s)]
         return Polyhedron(self.plan.root, exact.rays(s, walls), walls)
 
     def corners(self, packed: np.ndarray, i: int, blur: list[float]) -> list[tuple[list[float], list[int]]]:
-        """A region's vertices in floats, within about `blur` in each input, with their walls. Rays are NaN."""
+        """A region's vertices in floats, within about `blur` in each input, with their walls; rays NaN."""
         self.visit(packed, i)
         root, s, exact = self.plan.root, self.cutter.state, self.cutter.exact
         corners = []
@@ -69,7 +72,29 @@ class Locator:
             corners.append(([placed.get(j, 0.0) for j in range(len(blur))], walls))
         return corners
 
-    def points(self, packed: np.ndarray, signs: np.ndarray, first: int) -> list[np.ndarray]:
+    def volumes(self, packed: np.ndarray, indices: range, tolerance: float) -> np.ndarray:
+        """Volumes in floats and the user's units, for a bounded box in up to three inputs."""
+        unit = nearest_floats(np.array([self.unit_volume]))[0].item()
+        volumes = []
+        for i in indices:
+            self.visit(packed, i)
+            s = self.cutter.state
+            volume, error = volume_with_error(s.cells[s.place[START] : s.place[END]], s.rays)
+            if error < tolerance * volume and TINY < unit < HUGE:
+                volumes.append(volume * unit)
+            else:
+                volumes.append(
+                    nearest_floats(np.array([self.polyhedron(packed, i).volume() * self.unit_volume]))[0]
+                )
+        return np.array(volumes)
+
+    @cached_property
+    def unit_volume(self) -> Fraction:
+        """That of the inner coordinates' unit cube, in the user's units."""
+        fixed = self.plan.net.input_map
+        return 1 / abs(math.prod(() if fixed is None else fixed.scale, start=Fraction(1)))
+
+    def points(self, packed: np.ndarray, signs: np.ndarray, first: int) -> np.ndarray:
         """An exact point inside each region from packed[first] on, whose `signs` are given.
 
         A centre in floats is kept, as short as will do, if its signs prove right.
@@ -77,7 +102,7 @@ class Locator:
         root, centres = self.plan.root, self.visit(packed, first, len(signs))
         guesses = np.zeros((len(signs), self.plan.net.inputs))
         low, high = self._ends
-        found: dict[int, np.ndarray] = {}
+        found = np.empty(guesses.shape, object)
         left = np.arange(len(signs))
         with np.errstate(all="ignore"):
             guesses[:, root.kept] = centres[:, :-1] / centres[:, -1:]
@@ -85,11 +110,11 @@ class Locator:
                 tried = guesses[left].astype(precision).astype(np.float64)
                 good = ((low < tried) & (tried < high)).all(axis=1)
                 good[good] = (signs_at(self.plan.net, tried[good]) == signs[left[good]]).all(axis=1)
-                found.update(zip(left[good].tolist(), fractions(tried[good]), strict=True))
+                found[left[good]] = fractions(tried[good])
                 left = left[~good]
         for i in left.tolist():
             found[i] = self.polyhedron(packed, first + i).centre()
-        return [found[i] for i in range(len(signs))]
+        return found
 
     @cached_property
     def _ends(self) -> np.ndarray:

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from exactfd.budget import DEFAULT_SECONDS, Budget
 from exactfd.errors import InputError
 from exactfd.files import PathLike
 from exactfd.geometry.blocks import Block, stream
-from exactfd.geometry.export import write_regions
+from exactfd.geometry.export import labels, write_regions
 from exactfd.geometry.gated import TooLarge
 from exactfd.geometry.polyhedron import Polyhedron
 from exactfd.geometry.smoothness import nonsmooth
@@ -40,8 +40,7 @@ class Region:
     @property
     def label(self) -> str:
         """The pattern as text, such as "+-+,0-"."""
-        text = np.frombuffer(b"-0+", np.uint8)[self._signs + 1].tobytes().decode()
-        return ",".join(text[a:b] for a, b in pairwise(self._net.gate_offsets) if a < b)
+        return labels(self._net, self._signs[None])[0]
 
     @property
     def smooth(self) -> bool:
@@ -56,7 +55,7 @@ class Region:
     @property
     def affine_map(self) -> tuple[tuple[Vector, ...], Vector]:
         """(A, b), with which the network computes A x + b here."""
-        matrix = self._block.locator.affine_maps(self._signs)
+        matrix = self._block.locator.affine_maps.exact(self._signs)
         return _vectors(matrix[:, :-1]), tuple(matrix[:, -1])
 
     @property
@@ -73,10 +72,8 @@ class Region:
     @property
     def volume(self) -> Fraction | float:
         """A fraction, or infinity."""
-        volume, fixed = self._polyhedron.volume(), self._net.input_map
-        if fixed is None or isinstance(volume, float):
-            return volume
-        return volume / abs(np.prod(fixed.scale))
+        volume = self._polyhedron.volume()
+        return volume if isinstance(volume, float) else volume * self._block.locator.unit_volume
 
     @cached_property
     def _polyhedron(self) -> Polyhedron:
@@ -97,7 +94,7 @@ class Regions(Sequence[Region]):
         return self._starts[-1]
 
     def __iter__(self) -> Iterator[Region]:
-        return (region for block in self._blocks for region in regions_of(block))
+        return (region for block in self._blocks for region in _regions_of(block))
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
@@ -122,7 +119,7 @@ class Regions(Sequence[Region]):
 
     def save(self, path: PathLike) -> None:
         """Write a table of patterns, points, affine maps and volumes, as `exactfd regions --output` does."""
-        write_regions(path, self.network, self.domain, self)
+        write_regions(path, self.network, self.domain, self._blocks, Budget())
 
     def __repr__(self) -> str:
         return f"<{len(self):,} region{'s' * (len(self) != 1)} in {self.domain}>"
@@ -159,7 +156,7 @@ def iter_regions(
     >>> next(iter_regions(Network.random((20, 20, 1)))).label
     '--------------------'
     """
-    return (region for block in user_blocks(net, box, Budget(budget), jobs) for region in regions_of(block))
+    return (region for block in user_blocks(net, box, Budget(budget), jobs) for region in _regions_of(block))
 
 
 def user_blocks(net: Network, box: Any, budget: Budget, jobs: int | None) -> Iterator[Block]:
@@ -171,7 +168,7 @@ def user_blocks(net: Network, box: Any, budget: Budget, jobs: int | None) -> Ite
     return stream(net, net.inner_box(box), budget, jobs or os.cpu_count() or 1)
 
 
-def regions_of(block: Block) -> Iterator[Region]:
+def _regions_of(block: Block) -> Iterator[Region]:
     return (Region(block, i, signs) for i, signs in enumerate(block.signs))
 
 

@@ -1,6 +1,5 @@
 """exactfd regions: count, list or draw the activation regions."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,7 +14,7 @@ from exactfd.errors import InputError, OutOfBudget
 from exactfd.network import Network
 
 if TYPE_CHECKING:
-    from exactfd.geometry import Region
+    from exactfd.geometry import Block
 
 
 @dataclass
@@ -127,19 +126,18 @@ def _count_on_slice(tally: _Tally, box: str | None, points: Any) -> None:
 
 def _enumerate(tally: _Tally, box: str | None, jobs: int | None, output: str | None) -> None:
     from exactfd.geometry.export import write_regions
-    from exactfd.geometry.region import regions_of, user_blocks
+    from exactfd.geometry.region import user_blocks
 
-    def counted() -> Iterator["Region"]:
-        for block in user_blocks(tally.net, box, tally.budget, jobs):
-            tally.add(block.signs)
-            for region in regions_of(block) if output else ():
-                tally.budget.check()
-                yield region
+    def counted(block: "Block") -> "Block":
+        tally.add(block.signs)
+        return block
 
+    blocks = user_blocks(tally.net, box, tally.budget, jobs)
     if output is None:
-        list(counted())
+        for block in blocks:
+            counted(block)
     else:
-        write_regions(output, tally.net, tally.net.domain(box), counted())
+        write_regions(output, tally.net, tally.net.domain(box), map(counted, blocks), tally.budget)
 
 
 def _print(tally: _Tally, place: str, as_json: bool) -> None:

@@ -34,7 +34,8 @@ def lift_kernel(
 
     `basis` holds kernel vectors of the matrix modulo p, and is the identity on the columns `free`.
     The columns that it uses besides are independent. Only those are solved for again, so a sparse kernel is
-    cheap, and each vector leaves as soon as its own entries are small enough.
+    cheap, and each vector leaves as soon as its own entries are small enough. `primes` should be random,
+    or a matrix built from them could lead to the same wrong candidate every time.
     """
     supports = {i: np.flatnonzero(vector) for i, vector in enumerate(basis)}
     images = {i: [basis[i, support]] for i, support in supports.items()}
@@ -56,7 +57,7 @@ def lift_kernel(
         own = free[list(supports)]
         solved = np.setdiff1d(np.concatenate(list(supports.values())), own)
         columns = np.concatenate([solved, own])
-        for q in primes:
+        for q in (q for q in primes if q not in moduli):
             space = solve(q, columns)
             if space.rank > len(solved):
                 raise UnluckyPrime

@@ -46,11 +46,14 @@ class Frozen:
         return h, g
 
     def rows(self, gates: np.ndarray, x: np.ndarray, y: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """The chosen columns of these rows. The entry of a weight is its source's h times its target's g."""
-        h, g = self.passes(gates, x, y)
+        """The chosen columns of these rows."""
+        return self.entries(*self.passes(gates, x, y), columns)
+
+    def entries(self, h: np.ndarray, g: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Rows from their passes: the entry of a weight is its source's h times its target's g."""
         layer = self.layout[np.searchsorted(self.layout[:, PARAMETER], columns, side="right") - 1].T
         neuron, source = np.divmod(columns - layer[PARAMETER], layer[BLOCK])
-        out = np.empty((len(gates), len(columns)), np.uint32)
+        out = np.empty((len(h), len(columns)), np.uint32)
         _entries(out, h, g, layer[SOURCE] + source, layer[SOURCE] + layer[FAN_IN] + 1 + neuron, self.p)
         return out
 

@@ -51,7 +51,7 @@ def lifted_kernel(
         return small
 
     return Kernel(
-        len(free), lift_kernel(vectors, free, space.p, solve, primes(net, space.p * denominator), budget)
+        len(free), lift_kernel(vectors, free, space.p, solve, primes(net, denominator, random=True), budget)
     )
 
 

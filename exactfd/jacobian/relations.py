@@ -60,7 +60,7 @@ class RowList:
             return [*self.eliminate(q, budget, columns)][-1]
 
         found: list[Vector] = []
-        others = primes(self.net, form.p * self.denominator)
+        others = primes(self.net, self.denominator, random=True)
         for vectors in lift_kernel(form.kernel(), form.free, form.p, solve, others, budget):
             found += vectors
             yield []

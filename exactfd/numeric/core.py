@@ -25,7 +25,7 @@ def jacobian(net: Network, points: np.ndarray) -> np.ndarray:
         z = source @ layer.floats.T
         open_gates = z > 0 if layer.relu else np.ones(z.shape, bool)
         passed.append((source[:, : layer.block], open_gates))
-        h = z * open_gates
+        h = np.where(open_gates, z, 0)
     g, blocks = np.eye(net.outputs)[None], []
     for layer, (source, open_gates) in zip(reversed(net.layers), reversed(passed), strict=True):
         g = g * open_gates[:, None, :]

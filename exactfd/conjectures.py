@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from exactfd.budget import DEFAULT_SECONDS, Budget
 from exactfd.errors import InputError
 from exactfd.network import Network
+from exactfd.shards.executors import Inline
 from exactfd.strategies import networks
 from exactfd.symbolic import formula
 
@@ -113,7 +114,7 @@ def falsify(
             raise _Refuted
 
     try:
-        attempt()
+        Inline().submit(attempt)  # so that a dimension in the predicate lets Ctrl-C through
     except (_Refuted, hypothesis.errors.Unsatisfiable):
         pass
     except (_Stop, KeyboardInterrupt):

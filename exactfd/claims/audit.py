@@ -8,6 +8,7 @@ from exactfd.budget import Progress
 from exactfd.claims.registry import select
 from exactfd.errors import InputError
 from exactfd.network import Network
+from exactfd.shards.executors import Inline
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,8 @@ def verify(
     for done, claim in enumerate(chosen):
         if progress is not None:
             progress(claim.id, done / len(chosen))
-        finding = claim.on(on) if on is not None and claim.on else claim.check(thorough)
+        check, argument = (claim.on, on) if on is not None and claim.on else (claim.check, thorough)
+        # Run so, a dimension cannot answer Ctrl-C with bounds that the check would take for its value.
+        finding = Inline().submit(check, argument).result()
         audit.append(Result(claim.id, claim.statement, **asdict(finding)))
     return audit

@@ -12,7 +12,9 @@ from exactfd.errors import InputError
 MODULES: list[str] = [
     # Liang
     "liang",
+    "liang_experiments",
     # Barbe
+    "barbe_figures",
     "barbe_theory",
 ]
 

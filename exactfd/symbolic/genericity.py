@@ -15,7 +15,11 @@ from exactfd.budget import DEFAULT_SECONDS, Budget
 from exactfd.errors import OutOfBudget
 from exactfd.network import Layer, Network
 
-MAX_SUBSETS = 200_000  # of one layer's neurons: each costs an exact rank
+MAX_SUBSETS = 200_000  # of one layer's neurons: each costs a rank
+MAX_EXACT_RANK = 128  # rows that are dependent modulo a prime; flint's exact rank of more can take minutes
+MAX_DIRECTIONS = 12  # that the first layer tells apart: it cuts 2^this regions, each with its vertices
+_MOST_MINIMISED = 32  # neurons in a witness that is then made minimal, at one exact rank each
+_PRIME = (1 << 61) - 1
 
 
 @dataclass(frozen=True)
@@ -66,7 +70,7 @@ def generic(net: Network, budget: float | None = DEFAULT_SECONDS) -> Decision:
 
 
 def _fault(rows: list[list[int]], budget: Budget) -> Sequence[int]:
-    """A minimal set of rows of [W | b] that is not in general position, or none."""
+    """A set of rows of [W | b] that is not in general position, or none."""
     inputs = len(rows[0]) - 1
     seen: dict[tuple[int, ...], int] = {}
     for i, row in enumerate(rows):  # one neuron or two, the usual faults, in linear time
@@ -91,14 +95,19 @@ def _fault(rows: list[list[int]], budget: Budget) -> Sequence[int]:
 
 
 def _dependent(rows: list[list[int]], subset: Sequence[int]) -> bool:
-    from flint import fmpz_mat
+    from flint import fmpz_mat, nmod_mat
 
     with_biases = len(subset) == len(rows[0])
-    return bool(fmpz_mat([rows[i] if with_biases else rows[i][:-1] for i in subset]).rank() < len(subset))
+    matrix = fmpz_mat([rows[i] if with_biases else rows[i][:-1] for i in subset])
+    if nmod_mat(matrix, _PRIME).rank() == len(subset):
+        return False
+    if len(subset) > MAX_EXACT_RANK:
+        raise OutOfBudget(f"an exact rank of {len(subset)} rows is past the limit of {MAX_EXACT_RANK}")
+    return bool(matrix.rank() < len(subset))
 
 
 def _minimal(rows: list[list[int]], subset: list[int]) -> list[int]:
-    for i in list(subset):
+    for i in list(subset) if len(subset) <= _MOST_MINIMISED else []:
         if _dependent(rows, rest := [j for j in subset if j != i]):
             subset = rest
     return subset
@@ -153,11 +162,14 @@ def _composed(net: Network, depth: int) -> np.ndarray:
 
 def _vertices(net: Network, first: np.ndarray, last: int, budget: Budget) -> np.ndarray:
     """The vertices that layers up to `last` cut, in a coordinate subspace on which the first is injective."""
-    from flint import fmpz_mat
+    from flint import fmpz_mat, nmod_mat
 
     from exactfd.geometry import iter_regions
 
-    echelon, _, rank = fmpz_mat(first[:, :-1].tolist()).rref()
+    weights = fmpz_mat(first[:, :-1].tolist())
+    if nmod_mat(weights, _PRIME).rank() > MAX_DIRECTIONS:
+        raise OutOfBudget(f"the first layer's rank is past the limit of {MAX_DIRECTIONS}")
+    echelon, _, rank = weights.rref()
     kept = [next(j for j, entry in enumerate(row) if entry) for row in echelon.tolist()[:rank]]
     found: list[tuple[Fraction, ...]] = [()]
     if kept:

@@ -52,14 +52,16 @@ def pieces(net: Network, limit: int, box: Any = None, budget: Budget | None = No
     """All regions in `box`, or an `InputError` as soon as they prove to be more than `limit`."""
     from exactfd.geometry import stream
 
-    points: list[Any] = []
-    signs = []
-    for block in stream(net, net.inner_box(box), budget or Budget()):
-        if len(points) + len(block) > limit:
+    budget, blocks, points = budget or Budget(), [], []
+    for block in stream(net, net.inner_box(box), budget):
+        blocks.append(block)
+        if sum(map(len, blocks)) > limit:
             raise InputError(f"the network has more than the limit of {limit:,} regions")
-        points += [tuple(block.point(i)) for i in range(len(block))]
-        signs.append(block.signs)
-    inner, stacked = np.array(points, object), np.vstack(signs)
+    for block in blocks:
+        for i in range(len(block)):
+            budget.check()
+            points.append(block.point(i))
+    inner, stacked = np.array(points, object), np.vstack([block.signs for block in blocks])
     _simplify(net, net.inner_box(box), inner, stacked)
     order = sorted(range(len(points)), key=net.user_points(inner).tolist().__getitem__)
     return Pieces(net, inner[order], stacked[order])

@@ -63,7 +63,7 @@ PERTURBED = dict(
             "2.1.13-corrected",
             Lemma(
                 sequences.with_peak,
-                lambda found: sequences.peaks_and_valleys(fd.relations(1 - found.bits)),
+                partial(sequences.peaks_and_valleys, padded="u{}d"),
                 "",
             ).check,
         ),

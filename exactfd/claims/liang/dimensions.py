@@ -18,6 +18,7 @@ from exactfd.claims.liang.hypotheses import (
     is_generic,
     is_transversal,
     judged,
+    pieces_of,
     refuted,
     relations_of,
     shallow,
@@ -28,9 +29,7 @@ from exactfd.network import Network
 from exactfd.network.numbers import fractions
 from exactfd.symbolic import Decision, formula, open_paths, realise, sequence
 from exactfd.symbolic.patterns import spell
-from exactfd.symbolic.pieces import pieces
 
-MAX_REGIONS = 5000  # of a user's network, for a decisive set in exact rationals
 _SHAPES = ((1, 4, 1), (1, 3, 3, 1), (2, 3, 1), (2, 3, 3, 2), (3, 3, 2, 1))
 _BATCH = 24  # points of the sandwich's batch
 _ALL_SPLITS = 4  # with up to this many regions in the batch, every way to call some effective is tried
@@ -58,7 +57,7 @@ def decisive_set(net: Network) -> np.ndarray:
     from exactfd.geometry.points import signs_at
 
     budget = Budget(SECONDS)
-    regions = pieces(net, MAX_REGIONS, budget=budget)
+    regions = pieces_of(net)
     points = np.repeat(fractions(regions.points)[:, None], net.inputs + 1, axis=1)
     for i in range(net.inputs):
         outside, step = np.arange(len(regions)), Fraction(1)
@@ -168,7 +167,7 @@ def lowered(thorough: bool, excess: int = 0) -> Finding:
 
 
 def _lit(net: Network) -> Decision:
-    regions = pieces(net, MAX_REGIONS, budget=Budget(SECONDS))
+    regions = pieces_of(net)
     on = (regions.signs[:, net.hidden :] > 0).all(axis=1)
     dark = net.hidden + 1 - len(np.unique(regions.layers()[0][on], axis=0))
     return either(

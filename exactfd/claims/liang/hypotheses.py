@@ -5,11 +5,14 @@ from dataclasses import replace
 from functools import lru_cache, wraps
 from typing import Any
 
+from exactfd.budget import Budget
 from exactfd.claims.model import Finding
 from exactfd.errors import InputError, OutOfBudget
 from exactfd.network import Network
 from exactfd.symbolic import Decision, Relations, generic, relations, transversal
+from exactfd.symbolic.pieces import Pieces, pieces
 
+MAX_REGIONS = 5000  # of a user's network: each gets exact points and slopes
 SECONDS = 15.0  # for each step on a user's network, so that all the lemmas together take about a minute
 
 Hypothesis = Callable[[Network], Decision]
@@ -53,6 +56,11 @@ def is_generic(net: Network) -> Decision:
 @lru_cache(maxsize=1)
 def is_transversal(net: Network) -> Decision:
     return transversal(net, SECONDS)
+
+
+@lru_cache(maxsize=1)
+def pieces_of(net: Network) -> Pieces:
+    return pieces(net, MAX_REGIONS, budget=Budget(SECONDS))
 
 
 @lru_cache(maxsize=1)

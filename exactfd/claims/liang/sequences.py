@@ -52,8 +52,9 @@ def one_pair(found: Relations) -> bool:
     return [terms(relation) for relation in found] == [3]
 
 
-def peaks_and_valleys(found: Relations) -> bool:
-    turns = [{"du": 1, "ud": -1}.get(a + b, 0) for a, b in pairwise(f"d{_steps(found)}u")]
+def peaks_and_valleys(found: Relations, padded: str = "d{}u") -> bool:
+    """With this padding an end can be a valley, but never a peak."""
+    turns = [{"du": 1, "ud": -1}.get(a + b, 0) for a, b in pairwise(padded.format(_steps(found)))]
     return found.relations == [turns]
 
 

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from exactfd.budget import Budget
 from exactfd.claims.liang.hypotheses import (
-    SECONDS,
     given,
     is_generic,
     is_transversal,
+    pieces_of,
     refuted,
+    relations_of,
     shallow,
 )
 from exactfd.claims.model import Claim, Finding
@@ -23,8 +23,7 @@ from exactfd.network import Network
 from exactfd.symbolic import OpenPaths, formula, open_paths, realise, relations, transversal
 from exactfd.symbolic.notation import combination
 from exactfd.symbolic.patterns import spell
-from exactfd.symbolic.pieces import Pieces, pieces
-from exactfd.symbolic.relating import MAX_PATTERNS
+from exactfd.symbolic.pieces import Pieces
 
 _MOST_SUMS = 100_000  # of a user's slopes, in the search for one that equals another slope
 _FORMULA_WIDTH = 4  # a wider network is not written out
@@ -107,7 +106,7 @@ def smallest(
 ) -> Witness | None:
     """The first transversal witness among the family's networks of one neuron, then of two."""
     for net in (net for width in (1, 2) for net in family(width)):
-        regions = pieces(net, MAX_PATTERNS)
+        regions = pieces_of(net)
         for i, others in lost(regions):
             if wanted(witness := Witness(regions, (i, *others))) and transversal(net):
                 return witness
@@ -183,11 +182,11 @@ def converse_corrected(thorough: bool, slope: Callable[[OpenPaths], Any] = _inpu
 
 
 def _forced(net: Network, only_on: bool) -> Finding:
-    regions = pieces(net, MAX_PATTERNS, budget=Budget(SECONDS))
+    regions = pieces_of(net)
     kept = np.flatnonzero((regions.signs[:, net.hidden :] > 0).all(axis=1) | (not only_on))
     if not len(kept):
         return Finding("not-applicable", "none", "the output is never on")
-    found = relations(regions.layers()[0][kept])
+    found = relations(regions.layers()[0][kept]) if net.output_relu else relations_of(net)
     for relation in found.broken_by(regions.slopes().ravel()[kept]):
         used = np.flatnonzero(relation)
         total = combination((relation[i], f"s{number}") for number, i in enumerate(used, 1))
@@ -210,7 +209,7 @@ def lemma_corrected_on(net: Network) -> Finding:
 
 @given(shallow, is_generic, is_transversal)  # for (1, n, 1) these make it supertransversal
 def converse_on(net: Network) -> Finding:
-    regions = pieces(net, MAX_PATTERNS, budget=Budget(SECONDS))
+    regions = pieces_of(net)
     count, most = len(regions), 1
     while most < count - 1 and sum(math.comb(count, k) for k in range(most + 2)) <= _MOST_SUMS:
         most += 1

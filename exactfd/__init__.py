@@ -17,6 +17,8 @@ _HOMES = {
     "numeric_rank": "numeric.comparison",
     "symmetries": "mechanisms",
     "effective_dimension": "effective",
+    "staircase": "effective",
+    "batch_curve": "effective",
     "survey": "experiments",
     "check": "checker",
     "graph": "symbolic",

@@ -16,6 +16,7 @@ COMMANDS = {
     "dim": "The functional dimension of a network, proved.",
     "regions": "Count, list or draw the activation regions.",
     "symmetries": "Say where the missing dimensions went.",
+    "effective": "The dimension against epsilon, or against batch size.",
     "check": "Check certificates.",
     "paths": "The open paths of a pattern, as monomials.",
     "relations": "The integer relations among activation patterns.",

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,14 @@ class Context:
             shards.run(function, tasks, self.jobs, self.scheduler, self.out, settings, self.progress, folder)
         )
 
+    def each(
+        self, function: Callable[[Any], Any], items: Iterable[Any], step: int, part: str = ""
+    ) -> list[Any]:
+        """`run` for items that are too quick to be a shard each: `step` of them make one."""
+        items = list(items)
+        tasks = [items[start : start + step] for start in range(0, len(items), step)]
+        return [result for results in self.run(partial(_each, function), tasks, part) for result in results]
+
     def path(self, name: str) -> Path:
         """Where to write the file `name`, which is then listed among the experiment's."""
         assert self.out is not None
@@ -48,3 +57,7 @@ class Context:
         from exactfd.formats import write_table
 
         write_table(self.path(name), header, rows)
+
+
+def _each(function: Callable[[Any], Any], items: list[Any]) -> list[Any]:
+    return [function(item) for item in items]

@@ -20,6 +20,7 @@ happens just when the falling and the rising neurons of each jump carry the same
 """
 
 from collections import Counter
+from collections.abc import Collection
 
 ZERO, PLANE, CONSTANTS = 0, -1, -2
 """Subspaces of the plane. A positive number is the line that vanishes at that breakpoint, from 1."""
@@ -55,8 +56,25 @@ class Jumps:
 
     @property
     def rank(self) -> int:
-        shared = 2 if PLANE in self._shared else min(2, len(self._shared))
-        return self._jump_rank + shared if self._cells else 0
+        return self._jump_rank + self._shared_rank if self._cells else 0
+
+    @property
+    def _shared_rank(self) -> int:
+        return 2 if PLANE in self._shared else min(2, len(self._shared))
+
+    def batch_rank(self, singles: Collection[int]) -> int:
+        """The rank if the kept cells `singles` hold one point each, and every S is the plane.
+
+        Then the columns are all piecewise affine g for which g_0 + (the sum of its falling jumps) lies in
+        the second sum. Each condition that this sets is a relation among the rows, until a single point in
+        a cell whose piece enters that expression uses it up.
+        """
+        entering = 0
+        for cell in singles:
+            after = self._after[cell]
+            added = self._before[cell] < 0 or self._falling[cell] != ZERO
+            entering += added != (after < len(self._after) and self._falling[after] != ZERO)
+        return self.rank - len(singles) + min(entering, 2 - self._shared_rank)
 
     def drop(self, cell: int) -> int:
         """Stop counting a cell, and return the new rank."""

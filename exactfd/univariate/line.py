@@ -37,10 +37,10 @@ def inside(low: End, high: End, share: fmpq) -> fmpq:
     return low + share if high is None else low + share * (high - low)
 
 
-def slices(ends: Sequence[End], points: np.ndarray) -> list[range]:
+def slices(ends: Sequence[End], points: np.ndarray, closed: tuple[bool, bool] = (True, True)) -> list[range]:
     """For each interval between consecutive `ends`, the places of its points in the sorted exact array.
 
-    The two outer ends are the domain's and belong to it. A point on any other end is in no interval.
+    A point on an end is in no interval, unless that is one of the two outer ends and is `closed`.
 
     >>> slices([fmpq(0), fmpq(1), None], np.array([-1.0, 0.0, 0.5, 1.0, 2.0]))
     [range(1, 3), range(4, 5)]
@@ -50,13 +50,11 @@ def slices(ends: Sequence[End], points: np.ndarray) -> list[range]:
         spans = [(bisect_left(points, end), bisect_right(points, end)) for end in map(fraction, finite)]
     else:
         rounded = np.array([nearest(end) for end in finite])
-        spans = list(zip(*(points.searchsorted(rounded, side).tolist() for side in _SIDES), strict=True))
+        starts, stops = points.searchsorted(rounded), points.searchsorted(rounded, "right")
+        spans = list(zip(starts.tolist(), stops.tolist(), strict=True))
         for i, (start, stop) in enumerate(spans):
             if start < stop and (point := exact(float(points[start]))) != finite[i]:
                 spans[i] = (stop, stop) if point < finite[i] else (start, start)
-    first = 0 if ends[0] is None else spans.pop(0)[0]
-    last = len(points) if ends[-1] is None else spans.pop()[1]
+    first = 0 if ends[0] is None else spans.pop(0)[not closed[0]]
+    last = len(points) if ends[-1] is None else spans.pop()[closed[1]]
     return [range(a[1], b[0]) for a, b in pairwise([(first, first), *spans, (last, last)])]
-
-
-_SIDES: tuple[Any, ...] = ("left", "right")

@@ -82,6 +82,16 @@ class Shallow:
         """The dimension over some of the regions."""
         return self._jumps(regions).rank
 
+    def batch_rank(self, regions: Iterable[int], singles: Iterable[int]) -> int | None:
+        """The rank of a batch with one point in each of `singles`, and more in the rest of `regions`.
+
+        None where that takes linear algebra: with single points, and no biases or an outgoing weight of 0.
+        """
+        cells = [self._cells[region] for region in singles if self._cells[region] >= 0]
+        if cells and not (self._net.layers[0].has_bias and all(self._outgoing)):
+            return None
+        return self._jumps(regions).batch_rank(cells)
+
     def profile(self, regions: Sequence[int]) -> list[int]:
         """The dimension after each of these distinct regions in turn."""
         jumps, ranks = self._jumps(regions), []

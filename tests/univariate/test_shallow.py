@@ -56,6 +56,22 @@ def test_degenerate_networks_agree_with_the_reference(count):
         check_against_reference(seed)
 
 
+def test_batches_with_single_points_agree_with_the_reference():
+    decided = 0
+    for seed in range(600):
+        (net, box), rng = shallow_case(seed), random.Random(seed)
+        shallow = Shallow(net, net.inner_box(box))
+        held = {i: count for i in range(len(shallow)) if (count := rng.choice([0, 1, 1, 2]))}
+        points = [
+            [fraction(inside(*shallow.ends[i : i + 2], fmpq(k + 1, 3)))] for i in held for k in range(held[i])
+        ]
+        rank = shallow.batch_rank(held, [i for i in held if held[i] == 1])
+        if rank is not None:
+            assert rank == (reference.dimension(net, points=points) or 0), seed
+            decided += 1 in held.values()
+    assert decided > 150
+
+
 def test_a_wide_generic_network_reaches_the_bound():
     net = Network.random((1, 20_000, 1), seed=3)
     found = shallow_dimension(net, net.inner_box())

@@ -10,7 +10,7 @@ from exactfd.experiments.context import Context
 from exactfd.experiments.registry import EXPERIMENTS, reproduce
 
 _LIST = "\b\nExperiments (those marked * run only when named):\n" + "\n".join(
-    f"  {name + '*' * (not entry.usual):22}{entry.about}" for name, entry in EXPERIMENTS.items()
+    f"  {name + '*' * (not entry.usual):23}{entry.about}" for name, entry in EXPERIMENTS.items()
 )
 
 

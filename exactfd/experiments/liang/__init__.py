@@ -1,0 +1,1 @@
+"""The experiments of Zhen Liang, *On Functional Dimension of Univariate ReLU Neural Networks* (2024)."""

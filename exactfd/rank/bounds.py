@@ -1,7 +1,7 @@
 """The two bounds, and the race of the routes that tighten them."""
 
 import heapq
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from exactfd.budget import Budget, Clock
@@ -45,11 +45,11 @@ class Bounds:
         low, high = self.lower[0], self.upper[0]
         self.budget.report(f"{low:,} <= dimension <= {high:,}: {doing}", low / high if high else 1)
 
-    def tighten(self, route: Route) -> None:
+    def tighten(self, route: Route, prove: bool = True) -> None:
         """Follow a route until the bounds meet, it ends, the budget ends, or the user interrupts."""
         try:
             for _ in route:
-                if self.met:
+                if self.met or (self.probable and not prove):
                     return
                 self.budget.check()
         except OutOfBudget:
@@ -64,14 +64,22 @@ class Bounds:
             self.interrupted = True
 
 
-def race(routes: Iterable[tuple[float, Route]]) -> Route:
-    """Share the time evenly among routes, each of which starts with a handicap: the seconds it is expected
-    to take. So the cheapest goes first, and a wrong estimate costs only a small factor."""
+def race(routes: Iterable[tuple[float, Route]], shares: Sequence[float] = ()) -> Route:
+    """Share the time among routes, evenly or by `shares`. Each starts with a handicap in seconds, so the
+    most promising goes first, and a wrong guess about which that is costs only a small factor."""
     queue = sorted((handicap, number, route) for number, (handicap, route) in enumerate(routes))
     while queue:
         used, number, route = heapq.heappop(queue)
         start = Clock.now()
         for _ in route:
-            heapq.heappush(queue, (used + Clock.now() - start, number, route))
+            used += (Clock.now() - start) / (shares[number] if shares else 1)
+            heapq.heappush(queue, (used, number, route))
             break
+        yield
+
+
+def for_seconds(route: Route, seconds: float) -> Route:
+    """Follow a route for about so long. It can be taken up again afterwards."""
+    end = Clock.now() + seconds
+    while Clock.now() < end and next(route, True) is None:
         yield

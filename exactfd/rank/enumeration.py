@@ -17,17 +17,15 @@ from exactfd.rank.question import Question
 from exactfd.rank.span import MAX_COLUMNS, MAX_ROWS, Span
 
 MAX_GATES_HELD = 1 << 29  # regions times gates: a byte each, and twice that at the end
-_SECONDS_PER_REGION = 1e-6  # for each input; it only orders the routes
+_SECONDS_PER_STEP = 1.5e-7  # it only orders the routes
 
 
 def expected_seconds(net: Network) -> float:
-    """A guess from Zaslavsky's count for as many hyperplanes as gates. Bent walls meet less often than those."""
-    freedom = min(net.architecture[: next((i for i, a in enumerate(net.layers, 2) if a.relu), 1)])
-    first = next((layer.width for layer in net.layers if layer.relu), 0)
-    regions = sum(
-        math.comb(net.gates, k) * 0.6**k for k in range(min(freedom, 40) + 1) if k <= 12 or first > 12
-    )
-    return regions * net.inputs * _SECONDS_PER_REGION
+    """A guess from Zaslavsky's count for as many hyperplanes as gates, which random networks come near."""
+    first = next((depth for depth, layer in enumerate(net.layers) if layer.relu), 0)
+    freedom = min(*net.architecture[: first + 2], 30)
+    regions = sum(math.comb(net.gates, k) for k in range(freedom + 1))
+    return regions * (freedom**2 + net.parameters / 100) * _SECONDS_PER_STEP
 
 
 class _Visited:

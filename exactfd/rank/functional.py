@@ -8,10 +8,15 @@ from exactfd.budget import DEFAULT_SECONDS, Budget, Progress
 from exactfd.errors import InputError
 from exactfd.network import Box, Network
 from exactfd.rank.batch import by_points
-from exactfd.rank.bounds import Route
-from exactfd.rank.enumeration import by_enumeration
+from exactfd.rank.bounds import Route, for_seconds, race
+from exactfd.rank.enumeration import by_enumeration, expected_seconds
 from exactfd.rank.question import Question
 from exactfd.rank.result import Dimension
+from exactfd.rank.span import dense_seconds
+
+_QUICK_SECONDS = 0.02  # an enumeration so short ends before a search has got going
+_SIDE_START = 0.5  # seconds of search before an enumeration is tried beside it
+_FEW_INPUTS = 8  # with more, even the first regions are slow to come
 
 
 def dimension(
@@ -45,7 +50,7 @@ def dimension(
         question.points = net.as_points(points)
     elif box is not None and question.box != Box.of(box, net.inputs):
         question.notes.append("the box was cut to the one that the network clamps its inputs to")
-    question.bounds.tighten(_route(question, zeros == "off"))
+    question.bounds.tighten(_route(question, zeros == "off"), prove)
     if question.fault >= 0:
         question.notes.append(_about_zeros(question))
     return question.result()
@@ -56,7 +61,25 @@ def _route(question: Question, allow_walls: bool) -> Route:
         return by_points(question, allow_walls)
     if univariate.applies(question.net):
         return _by_breakpoints(question)
-    return by_enumeration(question)
+    return _by_regions_or_walls(question)
+
+
+def _by_regions_or_walls(question: Question) -> Route:
+    """Walls soon settle a network that is at its bound, so they get a part of what enumeration would take."""
+    net, expected = question.net, expected_seconds(question.net)
+    enumeration, search = by_enumeration(question), _by_search(question)
+    if expected > _QUICK_SECONDS:
+        # A small box holds far fewer regions than expected, so enumeration is tried on the side.
+        side = [(_SIDE_START, enumeration)] if net.inputs <= _FEW_INPUTS else []
+        yield from for_seconds(race([(0, search), *side], (1, 0.1)), expected / 5)
+    waiting = min(10 * expected + 1 + dense_seconds(net, net.parameters) * 10, question.budget.remaining / 2)
+    yield from race([(0, enumeration), (waiting, search)])
+
+
+def _by_search(question: Question) -> Route:
+    from exactfd.rank.search import by_search  # small networks start sooner without it
+
+    yield from by_search(question)
 
 
 def _by_breakpoints(question: Question) -> Route:
@@ -83,7 +106,7 @@ def _about_zeros(question: Question) -> str:
     budget = question.budget.within(1 + question.budget.elapsed)
     other = replace(question, budget=budget, zeros="exclude" if question.zeros == "off" else "off")
     other.undefined = False
-    other.bounds.tighten(_route(other, True))
+    other.bounds.tighten(_route(other, True), other.prove)
     question.bounds.interrupted = other.bounds.interrupted
     if other.undefined or other.bounds.met:
         value = "undefined" if other.undefined else f"{other.bounds.lower[0]:,}"

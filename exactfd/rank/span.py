@@ -28,6 +28,11 @@ FAILURE_BITS = 64  # `probable` is wrong with probability under 2^-64
 _SECONDS_PER_PRODUCT = 1e-10  # in modular elimination; it only orders the routes
 
 
+def dense_seconds(net: Network, rank: int) -> float:
+    """About how long an echelon form over all the parameters takes."""
+    return _SECONDS_PER_PRODUCT * rank * net.parameters**2
+
+
 class Span:
     """The patterns `gates`, with all their rows or only those at `points` (inner coordinates).
 
@@ -61,7 +66,7 @@ class Span:
         side = min(self.rows.count, self.net.parameters)
         by_columns = by_rows = math.inf
         if self.net.parameters <= MAX_COLUMNS:
-            by_columns = _SECONDS_PER_PRODUCT * side * self.net.parameters**2
+            by_columns = dense_seconds(self.net, side)
         if self.rows.count <= MAX_ROWS:
             by_rows = _SECONDS_PER_PRODUCT * self.rows.count**2 * (side + 10 * self.net.hidden)
         cheapest = min(by_rows, by_columns)

@@ -2,7 +2,6 @@ import math
 import pickle
 import random
 from fractions import Fraction
-from itertools import islice
 
 import numpy as np
 import pytest
@@ -10,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import exactfd as fd
-from exactfd.arithmetic import primes
 from exactfd.network.numbers import fractions
 from exactfd.rank import span
 from tests import reference
 from tests.cases import CASES, random_case
+from tests.stress import lattice_points, with_vanishing_weights
 
 SEEDS = st.integers(0, 10**9)
 ZEROS = st.sampled_from(["off", "exclude"])
@@ -42,12 +41,10 @@ def test_random_degenerate_networks(seed, zeros, one_side):
     assert_is(fd.dimension(net, box, zeros=zeros), reference.dimension(net, box, zeros=zeros))
 
 
-@given(seed=SEEDS, count=st.integers(1, 40), reach=st.sampled_from([1, 3, 1000]))
-def test_batches_on_and_off_walls(seed, count, reach, one_side):
-    net, rng = random_case(seed)[0], random.Random(seed)
-    points = [
-        [Fraction(3 * rng.randint(-reach, reach), reach) for _ in range(net.inputs)] for _ in range(count)
-    ]
+@given(seed=SEEDS)
+def test_batches_on_and_off_walls(seed, one_side):
+    net = random_case(seed)[0]
+    points = lattice_points(net, random.Random(seed))
     assert_is(fd.dimension(net, points=points, zeros="off"), reference.dimension(net, points=points))
 
 
@@ -79,17 +76,10 @@ def test_scaling_and_permuting_neurons_changes_nothing(seed):
     assert_is(fd.dimension(disguised, box), fd.dimension(net, box).value)
 
 
-@given(seed=SEEDS, count=st.integers(1, 4))
-def test_weights_that_vanish_modulo_our_primes(seed, count, one_side):
-    (net, box), rng = random_case(seed), random.Random(seed)
-    multiple = math.prod(islice(primes(), count))
-    layers = []
-    for layer in net.layers:
-        m = fractions(layer.matrix).copy()
-        m[rng.randrange(len(m)), rng.randrange(m.shape[1])] += multiple
-        m[rng.randrange(len(m))] *= rng.choice([1, multiple, Fraction(1, multiple)])
-        layers.append((m[:, :-1], m[:, -1] if layer.has_bias else None, layer.relu))
-    net = fd.Network(layers)
+@given(seed=SEEDS)
+def test_weights_that_vanish_modulo_our_primes(seed, one_side):
+    net, box = random_case(seed)
+    net = with_vanishing_weights(net, random.Random(seed))
     assert_is(fd.dimension(net, box, budget=5), reference.dimension(net, box))
 
 

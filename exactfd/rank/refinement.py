@@ -1,0 +1,105 @@
+"""The upper bound without enumeration, for networks whose whole kernel can be written down."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from exactfd.arithmetic import primes
+from exactfd.arithmetic.lifting import UnluckyPrime, Vector
+from exactfd.facts import Proof, Prover, Witness, in_order
+from exactfd.jacobian import RowSpace
+from exactfd.jacobian.identities import Identity, prove_identity
+from exactfd.jacobian.kernel import lifted_kernel
+from exactfd.jacobian.patterns import Cube, Patterns
+from exactfd.rank.bounds import Route
+from exactfd.rank.evidence import IndependentRows, KernelVectors
+from exactfd.rank.question import Question
+from exactfd.walls import WallSearch
+
+_TURN_SECONDS = 0.02  # the prover's least turn; turns grow with the time spent, so that pausing costs little
+
+
+class Refinement:
+    """Lifts the kernel of the patterns met so far, and proves the facts on which each vector rests.
+
+    A fact that is false yields a witness. Its pattern either shrinks the kernel or calls for a narrower fact.
+    """
+
+    def __init__(self, question: Question, walls: WallSearch) -> None:
+        self.question, self.walls, self.net = question, walls, question.net
+        self.prover = Prover(self.net, question.domain)
+        self.gates = np.zeros((0, self.net.gates), bool)
+        self.sources: list[int | Witness] = []  # of each pattern: its number among the walls', or its witness
+        self.taken = 0
+
+    def route(self) -> Route:
+        for p in primes(self.net):
+            with suppress(UnluckyPrime):
+                space = RowSpace(self.net, p)
+                while True:
+                    self._update(space)
+                    yield from self._prove(space)
+                    yield
+
+    def _update(self, space: RowSpace) -> int:
+        """Take in the new patterns, and return the gain in rank."""
+        fresh = self.walls.gates[self.taken :]
+        self.gates = np.vstack([self.gates, fresh])
+        self.sources += range(self.taken, self.taken + len(fresh))
+        self.taken += len(fresh)
+        gain = space.add(self.gates[space.seen :], self.question.budget)
+        if self.question.zeros == "off":  # the prover's witnesses need not be smooth
+            rows = space.basis
+            self.question.bounds.at_least(space.rank, lambda: IndependentRows(space.p, rows, self._point))
+        return gain
+
+    def _point(self, index: int) -> np.ndarray:
+        source = self.sources[index]
+        return self.walls.point(source) if isinstance(source, int) else source.point
+
+    def _prove(self, space: RowSpace) -> Route:
+        """Work on the kernel of `space` until that shrinks."""
+        budget, bounds = self.question.budget, self.question.bounds
+        kernel, vectors = lifted_kernel(space, budget), list[Vector]()
+        top = space.rank + kernel.size
+        needs: dict[int, tuple[Identity, set[Cube]]] = {}
+        proved: set[Cube] = set()
+        while True:
+            lifted = next(kernel.vectors, None)
+            vectors += lifted or []
+            if len(needs) < len(vectors):
+                patterns = Patterns(self.gates)
+                needs |= {i: self._identity(v, patterns) for i, v in enumerate(vectors) if i not in needs}
+            cubes = sorted(set().union(*(facts for _, facts in needs.values())) - proved)
+            if lifted is None or (lifted and budget.elapsed > 1):
+                turn = budget.within(_TURN_SECONDS + budget.elapsed / 20)
+                answers = dict(zip(cubes, self.prover.decide(cubes, turn, eager=True), strict=True))
+                proved |= {cube for cube, answer in answers.items() if isinstance(answer, Proof)}
+                self._at_most(top, space.p, [need for need in needs.values() if need[1] <= proved])
+                refuted = {cube: answer for cube, answer in answers.items() if isinstance(answer, Witness)}
+                self._add(list({id(witness): witness for witness in refuted.values()}.values()))
+                needs = {i: need for i, need in needs.items() if not need[1] & refuted.keys()}
+            bounds.report(f"proving {len(cubes):,} facts about gates")
+            yield
+            if self._update(space):
+                return
+
+    def _identity(self, vector: Vector, patterns: Patterns) -> tuple[Identity, set[Cube]]:
+        facts: set[Cube] = set()
+        identity = prove_identity(self.net, vector, patterns, self.question.budget, facts)
+        if identity is None:
+            raise UnluckyPrime
+        return identity, facts
+
+    def _add(self, witnesses: list[Witness]) -> None:
+        if witnesses:
+            self.gates = np.vstack([self.gates, *(witness.gates for witness in witnesses)])
+            self.sources += witnesses
+            self.walls.add(np.array([witness.point for witness in witnesses]))
+
+    def _at_most(self, top: int, p: int, done: list[tuple[Identity, set[Cube]]]) -> None:
+        def evidence() -> KernelVectors:
+            proofs = in_order(self.prover.proofs(sorted(set().union(*(facts for _, facts in done)))))
+            return KernelVectors(p, tuple(identity for identity, _ in done), tuple(proofs))
+
+        self.question.bounds.at_most(top - len(done), evidence)

@@ -1,0 +1,42 @@
+"""The route without enumeration, forced on networks small enough for the reference."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import exactfd as fd
+from tests import reference
+from tests.cases import CASES, random_case
+from tests.stress import searched
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_named_cases(name):
+    net, box = CASES[name]
+    assert searched(net, box).value == reference.dimension(net, box)
+
+
+@given(st.integers(0, 10**9))
+def test_random_degenerate_networks(seed):
+    net, box = random_case(seed)
+    assert searched(net, box).value == reference.dimension(net, box)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_both_routes_agree_below_the_bound(seed):
+    net = fd.Network.random((4, 7, 7, 7, 1), seed)
+    result = fd.dimension(net, (-1, 1))
+    assert searched(net, (-1, 1)).value == result.value
+
+
+def test_the_bounds_only_tighten():
+    shares = []
+    result = fd.dimension(
+        fd.Network.random((10, 6, 6, 6, 6, 6, 1), 1), progress=lambda _, share: shares.append(share)
+    )
+    assert result.value < result.architecture_bound
+    assert len(set(shares)) > 1 and shares == sorted(shares)
+
+
+def test_a_network_of_the_size_of_mnist():
+    assert fd.dimension(fd.Network.random((784, 256, 256, 10))).value == 268_810

@@ -1,0 +1,98 @@
+"""Many small networks against the reference, by every route: `python -m tests.stress COUNT [FIRST_SEED]`."""
+
+import math
+import random
+import sys
+import tempfile
+from collections import Counter
+from fractions import Fraction
+from itertools import islice
+from pathlib import Path
+from unittest import mock
+
+import exactfd as fd
+from exactfd.arithmetic import primes
+from exactfd.budget import Budget
+from exactfd.network.numbers import fractions
+from exactfd.rank import span
+from exactfd.rank.question import Question
+from exactfd.rank.search import by_search
+from tests import reference
+from tests.cases import random_case
+
+
+def searched(net, box, zeros="off", budget=20):
+    """The dimension by walls and facts alone."""
+    question = Question(net, Budget(budget), net.domain(box), zeros=zeros)
+    question.bounds.tighten(by_search(question))
+    return question.result()
+
+
+def with_vanishing_weights(net, rng):
+    """The network with entries and rows that are 0, or another entry, modulo the first few primes in use."""
+    multiple = math.prod(islice(primes(), rng.randint(1, 4)))
+    layers = []
+    for layer in net.layers:
+        m = fractions(layer.matrix).copy()
+        m[rng.randrange(len(m)), rng.randrange(m.shape[1])] += multiple
+        m[rng.randrange(len(m))] *= rng.choice([1, multiple, Fraction(1, multiple)])
+        layers.append((m[:, :-1], m[:, -1] if layer.has_bias else None, layer.relu))
+    return fd.Network(layers)
+
+
+def lattice_points(net, rng):
+    """A batch, often on walls and with repeats."""
+    reach = rng.choice([1, 3, 1000])
+    return [
+        [Fraction(3 * rng.randint(-reach, reach), reach) for _ in range(net.inputs)]
+        for _ in range(rng.randint(1, 30))
+    ]
+
+
+def trial(seed, path):
+    """One network by one route, in turn. Returns the route and the status; a wrong answer raises."""
+    (net, box), rng = random_case(seed), random.Random(-seed)
+    net = with_vanishing_weights(net, rng) if rng.random() < 0.1 else net
+    route = ["default", "kernel", "relations", "search", "batch"][seed % 5]
+    points = lattice_points(net, rng) if route == "batch" else None
+    zeros = "exclude" if points is None and rng.random() < 0.2 else "off"
+    expected = reference.dimension(net, box, points, zeros)
+    closed = {
+        "kernel": "MAX_ROWS",
+        "relations": "MAX_COLUMNS",
+        "batch": rng.choice(["MAX_ROWS", "MAX_COLUMNS"]),
+    }
+    if route == "search":
+        result = searched(net, box, zeros, 2 if zeros == "off" else 0.05)
+    elif route == "default":
+        assert {sum(region.pattern, ()) for region in fd.regions(net, box)} == set(
+            reference.regions(net, box)
+        )
+        result = fd.dimension(net, box, zeros=zeros)
+    else:
+        with mock.patch.object(span, closed[route], 0):
+            result = fd.dimension(net, None if points else box, points, zeros)
+    if expected is None:
+        assert result.value is None and result.lower == 0
+    else:
+        assert result.lower <= expected <= result.upper and result.status != "undefined"
+    return route, result.status
+
+
+def main(count, first=0):
+    tally = Counter()
+    with tempfile.TemporaryDirectory() as folder:
+        for seed in range(first, first + count):
+            try:
+                route, status = trial(seed, Path(folder) / "certificate.json")
+            except Exception as error:
+                route, status = "any", "WRONG"
+                print(f"seed {seed}: {error!r}", flush=True)
+            tally[route, status] += 1
+    for (route, status), number in sorted(tally.items()):
+        print(f"{route:10} {status:10} {number}")
+    return bool(tally["any", "WRONG"])
+
+
+if __name__ == "__main__":
+    sys.exit(main(*map(int, sys.argv[1:])))

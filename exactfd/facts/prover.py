@@ -71,9 +71,9 @@ class Prover:
         witnessed = False
         while queue and budget.remaining > 0 and not (eager and witnessed and queue[0][0]):
             cube = heapq.heappop(queue)[-1]
-            if self._is_open(cube):
+            if self.is_open(cube):
                 self._take_turn(cube, budget)
-            if self._is_open(cube):
+            if self.is_open(cube):
                 heapq.heappush(queue, self._place(cube, shares[cube]))
             else:
                 self._drop(cube)
@@ -103,7 +103,8 @@ class Prover:
         """Shallow and short cubes go first: their facts help with the others."""
         return self._turns.get(cube, 0) / share, self.model.depth(cube), len(cube), cube
 
-    def _is_open(self, cube: Cube) -> bool:
+    def is_open(self, cube: Cube) -> bool:
+        """Whether more time could decide a sorted cube that is not decided yet."""
         return not (cube in self._finished or self.known.fact_within(cube) or self.known.witness_of(cube))
 
     def _drop(self, cube: Cube) -> None:

@@ -20,6 +20,7 @@ MAX_INPUTS = 1 << 20  # a file can declare any number for free, and each costs a
 
 INPUT_NOTE = "The input normalisation is kept fixed; boxes and points are in the units before it."
 OUTPUT_NOTE = "The output normalisation is kept fixed."
+COMPUTED_NOTE = "Masked or parametrised weights are taken at their values, each entry as a free parameter."
 DROPOUT_NOTE = "Dropout and noise are off, as at inference."
 
 _MONOTONE = ("tanh", "sigmoid", "log_sigmoid", "exp")  # derivative never 0: each row is only rescaled

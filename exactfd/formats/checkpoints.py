@@ -18,7 +18,7 @@ from exactfd.formats.guards import open_zip, parsing
 from exactfd.formats.state_dict import from_tensors
 from exactfd.network import Network
 
-MAX_ENTRIES = 100_000  # a pickle can hold itself, or one list a billion times over
+MAX_ENTRIES = 2_000_000  # room for a training log; a pickle can hold one list a billion times over
 _DEPTH = 20
 _SAFETENSORS: dict[str, Any] = {
     "F64": "<f8",
@@ -39,12 +39,20 @@ def read_torch(path: Path, key: str | None) -> Network:
             if any(name.endswith("/constants.pkl") for name in names):
                 raise InputError(f"a TorchScript archive holds code, which is never run here: {advice}")
         try:
-            stored = torch.load(io.BytesIO(data), map_location="cpu", weights_only=True)
+            with torch.serialization.safe_globals(_numpy_numbers()):
+                stored = torch.load(io.BytesIO(data), map_location="cpu", weights_only=True)
         except pickle.UnpicklingError as error:
             if found := re.search(r"GLOBAL (\S+)", str(error)):
                 raise InputError(f"holds a pickled {found[1]}, which is never run here: {advice}") from None
             raise InputError("not a whole PyTorch file of tensors") from None
     return from_mapping(stored, key)
+
+
+def _numpy_numbers() -> list[Any]:
+    """What it takes to read a loss or a score that was stored as a numpy number, and nothing more."""
+    scalar = np.float64(0).__reduce__()[0]
+    kinds = [type(np.dtype(code)) for code in ("f4", "f8", "i4", "i8", "?")]
+    return [scalar, (scalar, "numpy.core.multiarray.scalar"), np.dtype, *kinds]
 
 
 def from_mapping(stored: Any, key: str | None) -> Network:

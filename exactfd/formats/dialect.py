@@ -97,6 +97,8 @@ def split_header(rows: list[Row]) -> tuple[list[str] | None, list[Row]]:
         return None, rows
     leading = enumerate(rows[:_TITLE_ROWS])
     start = next((i for i, row in leading if _is_data(row.cells, columns, len(model))), 0)
+    if start and len(model) == 1 and _mixes_words(rows[start:]):
+        return None, rows
     if start == 0 and len(rows) > 1 and _numbers_the_columns(rows[0], rows[1 : 1 + _SAMPLE_ROWS]):
         start = 1
     names = rows[start - 1].cells if start else []
@@ -105,6 +107,12 @@ def split_header(rows: list[Row]) -> tuple[list[str] | None, list[Row]]:
 
 def _numeric(cells: list[str]) -> set[int]:
     return {i for i, cell in enumerate(cells) if NUMBER.fullmatch(cell)}
+
+
+def _mixes_words(column: list[Row]) -> bool:
+    """Whether a column holds labels such as A, B, 1, 2, and not numbers with the odd slip."""
+    words = sum(not NUMBER.fullmatch(row.text.strip()) for row in column)
+    return words > max(1, len(column) // 20)
 
 
 def _is_data(cells: list[str], columns: set[int], width: int) -> bool:

@@ -22,7 +22,7 @@ def naming(path: PathLike) -> Iterator[None]:
     except InputError as error:
         if str(error).startswith((f"{path}: ", "cannot read ")):
             raise
-        raise InputError(f"{path}: {error}") from error
+        raise InputError(f"{path}: {' '.join(str(error).splitlines())}") from error
 
 
 @contextmanager

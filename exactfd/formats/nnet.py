@@ -59,7 +59,7 @@ def _take(lines: _Lines, what: str, *counts: int) -> tuple[str, list[str]]:
     if not cells:
         raise InputError(f"the file ends before {what}")
     if counts and len(cells) not in counts:
-        raise InputError(f"line {number} has {len(cells)} entries: expected {counts[0]} for {what}")
+        raise InputError(f"line {number}: expected {counts[0]} entries for {what}, not {len(cells)}")
     return f"line {number} ({what})", cells
 
 

@@ -39,7 +39,7 @@ def to_array(tensor: Any, folder: Path) -> np.ndarray:
 def rearrange(node: Any, array: np.ndarray, argument: np.ndarray | None = None) -> np.ndarray:
     """Apply one of `REARRANGEMENTS`. Old opsets give as an attribute what new ones give as `argument`."""
     given = attributes(node)
-    listed = given.get("axes", given.get("shape")) if argument is None else argument.ravel().tolist()
+    listed: Any = given.get("axes", given.get("shape")) if argument is None else argument.ravel().tolist()
     match node.op_type:
         case "Reshape":
             return array.reshape([size or array.shape[axis] for axis, size in enumerate(listed)])

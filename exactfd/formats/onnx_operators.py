@@ -80,7 +80,7 @@ def _gemm(chain: Chain, given: dict[str, Any], operands: list[Any], position: in
 
 def _conv(chain: Chain, given: dict[str, Any], operands: list[Any], place: str) -> None:
     """A convolution whose kernel covers its whole input, once, is a dense layer."""
-    kernel, biases = (*operands[1:], None)[:2]
+    kernel, biases = operands[1], operands[2] if len(operands) > 2 else None
     window = kernel.shape[2:]
     padded = any(given.get("pads", ())) or (
         given.get("auto_pad", b"").startswith(b"SAME") and max(window) > 1

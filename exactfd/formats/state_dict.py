@@ -8,7 +8,7 @@ from itertools import pairwise, permutations
 from typing import Any
 
 from exactfd.errors import InputError
-from exactfd.formats.chain import shares, unsupported
+from exactfd.formats.chain import COMPUTED_NOTE, shares, unsupported
 from exactfd.formats.guards import check_size, listing
 from exactfd.network import Layer, Network
 from exactfd.network.model import MAX_LAYERS, check_architecture
@@ -48,6 +48,7 @@ def natural(name: str) -> list[Any]:
 
 def from_tensors(tensors: dict[str, Any], key: str | None, ordered: bool) -> Network:
     """Names have "/" between levels of nesting. `ordered` says that the file kept its writer's order."""
+    stored = len(tensors)
     tensors = _apply_masks(_name_by_position(tensors))
     parts = [None] if key is None else [part.strip() for part in key.split(",")]
     chosen = [_choose(tensors, part) for part in parts]
@@ -66,7 +67,7 @@ def from_tensors(tensors: dict[str, Any], key: str | None, ordered: bool) -> Net
             "name them 0.weight, 0.bias, ... for the first, or 0.kernel, 0.bias, ... for the second"
         )
     layers, transposed = candidates[0]
-    notes = [ASSUMED_NOTE]
+    notes = [ASSUMED_NOTE] + [COMPUTED_NOTE] * (len(tensors) < stored)
     if len({_family(layer.name) for layer in layers}) > 1:
         notes.append(f"The layers are taken in the order {listing(layer.key for layer in layers)}.")
     if unused := sorted(set(tensors).difference(*chosen)):
@@ -177,8 +178,8 @@ def _family(name: str) -> str:
     return re.sub(r"[_./]*[0-9]+[_./]*", "", name).strip("_./")
 
 
-def _readings(layers: list[_Dense], ordered: bool) -> list[list[_Dense] | None]:
-    """The order of the layers if stored as (out, in), and if as (in, out). None where no order fits.
+def _readings(layers: list[_Dense], ordered: bool) -> list[list[_Dense]]:
+    """The order of the layers if stored as (out, in), and if as (in, out). Empty where no order fits.
 
     Numbers in the names come first, then the file's own order, then the only order that the shapes allow.
     """
@@ -189,7 +190,7 @@ def _readings(layers: list[_Dense], ordered: bool) -> list[list[_Dense] | None]:
     stored = [next(queues[_family(layer.name)]) for layer in layers]
     groups = permutations(families.values()) if len(families) <= _MAX_GROUPS else ()
     orders = [[layer for family in group for layer in family] for group in groups]
-    readings: list[list[_Dense] | None] = []
+    readings = []
     for transposed in (False, True):
         fitting = [order for order in orders if _chains(order, transposed)]
         if ordered and _chains(stored, transposed):
@@ -197,7 +198,7 @@ def _readings(layers: list[_Dense], ordered: bool) -> list[list[_Dense] | None]:
         if len(fitting) > 1:
             names = listing(layer.name.strip("./") for layer in fitting[0])
             raise InputError(f"the layers {names} fit in several orders: list them in --key, with commas")
-        readings.append(fitting[0] if fitting else None)
+        readings.append(fitting[0] if fitting else [])
     return readings
 
 

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import re
+import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -60,9 +61,9 @@ class Table:
     def exact(self, columns: Sequence[int | str] | None = None) -> np.ndarray:
         """All columns, or those given, as an exact array: a decimal means its decimal value."""
         with naming(self.path):
-            rows = self._numbers(columns)
-            if len(rows) * self.width > MAX_EXACT_CELLS:
+            if len(self) * (len(columns) if columns else self.width) > MAX_EXACT_CELLS:
                 raise InputError(f"holds more than the limit of {MAX_EXACT_CELLS:,} exact numbers")
+            rows = self._numbers(columns)
             try:
                 return exact_array([row.text.split(BREAK) for row in rows], "the table")
             except InputError:
@@ -74,7 +75,8 @@ class Table:
         """All columns, or those given, rounded to finite float64 numbers."""
         with naming(self.path):
             rows = self._numbers(columns)
-            with suppress(ValueError):
+            # numpy's parser is the quick way; what it fails on, or skips as empty, is read row by row.
+            with suppress(ValueError), warnings.catch_warnings(action="ignore"):
                 values = np.loadtxt([row.text for row in rows], delimiter=BREAK, comments=None, ndmin=2)
                 if len(values) == len(rows) and np.isfinite(values).all():
                     return values
@@ -104,7 +106,7 @@ class Table:
         if short := next((row for row in rows if row.text.count(BREAK) + 1 < needed), None):
             hint = "; if its commas are decimal marks, add a first line sep=;"
             raise InputError(
-                f"line {short.line} has {len(short.cells)} cells but the table has {self.width} columns"
+                f"line {short.line} fills only {len(short.cells)} of the table's {self.width} columns"
                 + (hint if self.may_be_one_column() else "")
             )
         if columns is not None:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from exactfd.errors import InputError
-from exactfd.formats.chain import DROPOUT_NOTE, ENDINGS, Chain, joins, shares, unsupported
+from exactfd.formats.chain import COMPUTED_NOTE, DROPOUT_NOTE, ENDINGS, Chain, joins, shares, unsupported
 from exactfd.formats.guards import choose_output, parsing
 from exactfd.formats.torch_trace import Step, trace
 from exactfd.network import Network
@@ -88,12 +88,12 @@ def _apply(chain: Chain, step: Step, used: set[int]) -> None:
     first = isinstance(args[0] if args else options.get("input"), Step)
     if name == "linear" and first:
         given = dict(zip(("input", "weight", "bias"), args, strict=False)) | options
-        chain.dense(_unshared(given["weight"], used, place), given.get("bias"), place)
+        chain.dense(_weights(chain, given["weight"], used, place), given.get("bias"), place)
     elif name in _PRODUCTS and len(args) == 2:
-        chain.matmul(_unshared(args[first], used, place), place, on_left=first == _PRODUCTS[name])
+        chain.matmul(_weights(chain, args[first], used, place), place, on_left=first == _PRODUCTS[name])
     elif name == "addmm" and not first and not options:
         on_left = isinstance(args[2], Step)
-        chain.matmul(_unshared(args[1 if on_left else 2], used, place), place, on_left)
+        chain.matmul(_weights(chain, args[1 if on_left else 2], used, place), place, on_left)
         chain.bias(args[0], place)
     elif name in _ARITHMETIC and len(args) == 2 and not options:
         operator, reverse = _ARITHMETIC[name]
@@ -118,10 +118,12 @@ def _apply(chain: Chain, step: Step, used: set[int]) -> None:
         raise unsupported(place)
 
 
-def _unshared(weights: Any, used: set[int], place: str) -> Any:
+def _weights(chain: Chain, weights: Any, used: set[int], place: str) -> Any:
     if weights.data_ptr() in used:
         raise shares(place)
     used.add(weights.data_ptr())
+    if not (weights if weights._base is None else weights._base).is_leaf:
+        chain.notes.append(COMPUTED_NOTE)
     return weights
 
 

@@ -43,7 +43,8 @@ def trace(module: Any, probe: torch.Tensor) -> dict[str, Step]:
             place = f"module {name!r} ({type(part).__name__})" if name else f"{type(part).__name__}.forward"
             stack.enter_context(part.register_forward_pre_hook(lambda *_, p=place: recorder.places.append(p)))
             stack.enter_context(part.register_forward_hook(lambda *_: recorder.leave()))
-        with torch.enable_grad(), recorder:
+        # Gradients tell a constant that comes from parameters from a fixed one.
+        with torch.set_grad_enabled(not any(p.is_inference() for p in module.parameters())), recorder:
             result = module(probe)
     if not isinstance(result, dict):
         result = dict(enumerate(result if isinstance(result, tuple | list) else [result]))

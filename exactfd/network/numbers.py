@@ -20,7 +20,7 @@ MAX_DIGITS = 2000  # of a numerator, a denominator or an exponent's reach; float
 _MAX_BITS = math.ceil(MAX_DIGITS * math.log2(10))
 _FLOAT_INTEGERS = 1 << 53
 _LARGEST_FLOAT = int(sys.float_info.max)
-_SHORT_RATIO = re.compile(r"(-?[0-9]{1,99})(?:/([1-9][0-9]{0,99}))?")
+_SHORT_NUMBER = re.compile(r" ?(-?\d{1,99})(?:/([1-9]\d{0,99})|(?:\.\d{1,99})?(?:[eE][-+]?\d\d?)?)")
 
 
 def rational(value: Any, place: str = "value") -> Fraction:
@@ -105,17 +105,23 @@ def exact_array(values: Any, place: str) -> np.ndarray:
 
 
 def _float_if_exact(value: Any) -> float | Fraction:
-    if type(value) is int and abs(value) <= _FLOAT_INTEGERS:
-        return float(value)
-    # Saved networks hold millions of short "p/q" strings, which need no Fraction on their way to a float.
-    if type(value) is str and (match := _SHORT_RATIO.fullmatch(value)):
-        exact, p, q = None, int(match[1]), int(match[2] or 1)
-    else:
-        exact = rational(value)
-        p, q = exact.as_integer_ratio()
+    p, q = _ratio(value)
     if q & (q - 1) == 0 and abs(p) <= q * _LARGEST_FLOAT and (p / q).as_integer_ratio() == (p, q):
         return p / q
-    return _float_if_exact(Fraction(p, q)) if exact is None else exact
+    return Fraction(p, q)
+
+
+def _ratio(value: Any) -> tuple[int, int]:
+    """In lowest terms. Files hold millions of short numbers, which need none of the checks in `rational`."""
+    if type(value) is int and abs(value) <= _FLOAT_INTEGERS:
+        return value, 1
+    if type(value) is not str or not (match := _SHORT_NUMBER.fullmatch(value)):
+        return rational(value).as_integer_ratio()
+    if match[2] is None:
+        return Decimal(value).as_integer_ratio()
+    p, q = int(match[1]), int(match[2])
+    common = math.gcd(p, q)
+    return p // common, q // common
 
 
 def _fits_float64(values: np.ndarray) -> bool:

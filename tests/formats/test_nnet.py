@@ -57,7 +57,7 @@ def test_placeholders_mean_no_normalisation(read, lines):
         ("", "ends before the number of layers"),
         (CLEAN.removesuffix("0.25,\n"), "ends before the bias of layer 2, neuron 1"),
         (CLEAN + "1,\n", "line 15"),
-        (CLEAN.replace("0.1,2,", "0.1,"), "line 10 has 1 entries"),
+        (CLEAN.replace("0.1,2,", "0.1,"), "line 10: expected 2 entries"),
         (CLEAN.replace("0.1,2,", "nan,2"), "layer 1 weights, row 2, column 1"),
         (CLEAN.replace("0.1,2,", "1e999999999,2"), "limit"),
         (CLEAN.replace("2,10,3,", "2,0,3"), "line 8"),

@@ -55,7 +55,7 @@ def test_a_table_as_people_save_it(table, text, header):
         ("1,2\n3,inf\n", "line 2, column 2"),
         ("1,2\n3,1_0\n", "line 2, column 2"),
         ("1,2\n3,1e999999999\n", "limit"),
-        ("1.5,2\n3\n4,5\n", "line 2 has 1 cells"),
+        ("1.5,2\n3\n4,5\n", "line 2 fills only 1"),
         ("1,5\n2\n", "sep=;"),
         ('"1,234",5\n6,7\n', "decimals or thousands"),
         ("1.234,5;2\n3;4\n", "decimals or thousands"),
@@ -75,6 +75,7 @@ def test_words_and_chosen_columns(table):
     assert read.column("label") == read.column(0) == ["sea lion", "cat; big"]
     assert read.floats(["b", 1]).tolist() == [[2, 1.5], [4, 3]]
     assert table("class 1\nclass 2\n").cells() == [["class 1"], ["class 2"]]
+    assert table("A\nB\n1\nC\nD\n2\n").column(0) == list("AB1CD2")
     with pytest.raises(InputError, match="'Label', 'a', 'b'"):
         read.column("c")
 

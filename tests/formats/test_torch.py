@@ -1,6 +1,7 @@
 import copy
 from itertools import pairwise
 
+import numpy as np
 import pytest
 
 import exactfd as fd
@@ -74,6 +75,12 @@ def test_forward_is_followed(name):
     assert_computes(fd.Network.from_torch(module), module)
 
 
+def test_a_module_made_in_inference_mode():
+    with torch.inference_mode():
+        net = fd.load(mlp(3, 4, 2))
+    assert_same(net, fd.load(mlp(3, 4, 2)))
+
+
 def test_an_added_parameter_is_a_bias_and_an_added_number_is_not():
     assert fd.load(Custom(lambda m, x: x @ m.w + m.v)).parameters == 16
     assert fd.load(Custom(lambda m, x: x @ m.w + torch.ones(4))).parameters == 12
@@ -87,9 +94,10 @@ def test_hooks_act_and_the_module_is_left_as_it_was():
     module[3].register_forward_hook(lambda _, __, y: 2 * y)
     net = fd.load(module)
     assert module.training and module[4].training and len(module[3]._forward_hooks) == 1
-    assert noted(net, "Dropout")
+    assert noted(net, "Dropout") and noted(net, "Masked") and not fd.load(mlp(3, 2)).notes
     assert_computes(net, module)
-    assert fd.load(module.state_dict()).layers[0].matrix.tolist() == net.layers[0].matrix.tolist()
+    stored = fd.load(module.state_dict())
+    assert stored.layers[0].matrix.tolist() == net.layers[0].matrix.tolist() and noted(stored, "Masked")
 
 
 @pytest.mark.parametrize("ending", [nn.Tanh(), nn.Sigmoid(), nn.Softmax(1), nn.LogSoftmax(1)])
@@ -143,6 +151,7 @@ def test_a_checkpoint_with_an_optimiser_and_two_networks(tmp_path):
     actor, critic = mlp(3, 4, 2), mlp(2, 4, 1)
     moments = {"state": {0: {"exp_avg": torch.ones(4, 3)}}, "param_groups": [{"lr": 0.1}]}
     checkpoint = {"epoch": 3, "loss": torch.tensor(0.5), "actor": actor.state_dict(), "optimizer": moments}
+    checkpoint |= {"score": np.float64(0.9)}
     torch.save(checkpoint, path := tmp_path / "c.ckpt")
     assert_computes(fd.load(path), actor)
     assert noted(fd.load(path), "not used: 'loss'")

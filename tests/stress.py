@@ -65,9 +65,7 @@ def trial(seed, path):
     if route == "search":
         result = searched(net, box, zeros, 2 if zeros == "off" else 0.05)
     elif route == "default":
-        assert {sum(region.pattern, ()) for region in fd.regions(net, box)} == set(
-            reference.regions(net, box)
-        )
+        assert {region.pattern for region in fd.regions(net, box)} == set(reference.regions(net, box))
         result = fd.dimension(net, box, zeros=zeros)
     else:
         with mock.patch.object(span, closed[route], 0):

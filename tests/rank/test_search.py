@@ -32,7 +32,7 @@ def test_both_routes_agree_below_the_bound(seed):
 def test_the_bounds_only_tighten():
     shares = []
     result = fd.dimension(
-        fd.Network.random((10, 6, 6, 6, 6, 6, 1), 1), progress=lambda _, share: shares.append(share)
+        fd.Network.random((3, 16, 16, 16, 1), 0), progress=lambda _, share: shares.append(share)
     )
     assert result.value < result.architecture_bound
     assert len(set(shares)) > 1 and shares == sorted(shares)

@@ -5,7 +5,9 @@ exactfd that includes the array of all patterns. regioncam needs about 7 GB on t
 """
 
 import argparse
+import os
 import time
+from contextlib import contextmanager
 from functools import partial
 
 import numpy as np
@@ -14,6 +16,19 @@ import exactfd as fd
 from benchmarks.timing import cpu_seconds, print_table, run_python
 
 CUBE = (-1, 1)
+
+
+@contextmanager
+def silenced():
+    """affinitree writes its progress straight to the standard output's descriptor."""
+    saved = os.dup(1)
+    try:
+        with open(os.devnull, "w") as sink:
+            os.dup2(sink.fileno(), 1)
+            yield
+    finally:
+        os.dup2(saved, 1)
+        os.close(saved)
 
 
 def regioncam_count(layers):
@@ -35,7 +50,8 @@ def affinitree_count(layers):
         architecture.linear(AffFunc.from_mats(weights.copy(), biases.copy()))
         architecture.relu()
     cube = AffTree.from_poly(Polytope.hyperrectangle(inputs, [CUBE] * inputs), AffFunc.identity(inputs), None)
-    return builder.from_layers(architecture, cube).num_terminals()
+    with silenced():
+        return builder.from_layers(architecture, cube).num_terminals()
 
 
 # An architecture, its peer, and the ratio aimed at.

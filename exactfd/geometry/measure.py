@@ -31,7 +31,7 @@ def volume_with_error(cell: np.ndarray, rays: np.ndarray) -> tuple[float, float]
             x[i, c] -= mean
         box, blur = box * (high - low), blur + error / (high - low)
     total = box if n == 1 else 0.0
-    # Each edge makes a triangle with the centre; in space, a tetrahedron with the centre of each of its facets.
+    # An edge makes a triangle with the centre; in space, a tetrahedron with that of each of its facets too.
     for a in range(count if n > 1 else 0):
         for b in range(a):
             shared = 0

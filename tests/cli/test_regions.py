@@ -1,0 +1,80 @@
+import pandas as pd
+import pytest
+
+from exactfd.geometry import region
+from tests.cases import CASES
+
+
+def test_counts(cli):
+    assert cli("regions", "2,5,5,1").out == "60 regions in R^2\n"
+    assert cli("regions", "2,5,5,1", "--box", "-1:1", "--json").json == {
+        "count": 45,
+        "nonsmooth": 0,
+        "lower": 45,
+    }
+
+
+def test_a_non_smooth_region_names_its_neuron(cli, tmp_path):
+    CASES["zeroed neuron"][0].save(tmp_path / "net.json")
+    assert "6 not parametrically smooth: layer 1, neuron 2" in cli("regions", tmp_path / "net.json").out
+
+
+def test_output_and_plot(cli, tmp_path):
+    result = cli(
+        "regions", "2,5,5,1", "--box=-1:1", "--output", tmp_path / "r.csv", "--plot", tmp_path / "r.svg"
+    )
+    table = pd.read_csv(tmp_path / "r.csv")
+    assert (result.status, len(table), table.volume.sum()) == (0, 45, pytest.approx(4))
+    assert "45 regions" in (tmp_path / "r.svg").read_text()
+
+
+def test_a_slice_through_typed_or_saved_points(cli, tmp_path):
+    (tmp_path / "points.csv").write_text("x,y,z\n0,0,0\n1,0.5,-1\n")
+    results = [
+        cli("regions", "3,8,8,1", "--through", points, *more).out
+        for points, *more in (
+            ["0,0,0;1,0.5,-1", "--plot", tmp_path / "line.png"],
+            ["(0, 0, 0); (1, 1/2, -1);"],
+            [tmp_path / "points.csv"],
+        )
+    ]
+    assert len(set(results)) == 1
+    assert results[0].endswith("regions on the line\n")
+
+
+def test_the_budget_gives_a_lower_bound_and_no_file(cli, tmp_path):
+    result = cli("regions", "4,64,64,64,1", "--budget", 0.2, "--json", "--output", tmp_path / "r.csv")
+    assert (result.status, result.json["count"]) == (3, None)
+    assert "r.csv was not written" in result.err
+    assert not list(tmp_path.iterdir())
+
+
+def test_ctrl_c_gives_a_lower_bound(cli, monkeypatch):
+    def interrupted(*arguments, stream=region.stream):
+        yield next(stream(*arguments))
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(region, "stream", interrupted)
+    result = cli("regions", "2,5,5,1")
+    assert (result.status, result.out) == (3, "at least 60 regions in R^2\n")
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["--box", "1:1"],
+        ["--plot", "r.gif"],
+        ["--output", "r.txt"],
+        ["--output", "missing/r.csv"],
+        ["--through", "0,0"],
+        ["--through", "0,0;1"],
+        ["--through", "missing.csv"],
+        ["--through", "0,0;1,1", "--output", "r.csv"],
+        ["--budget", "nan"],
+    ],
+)
+def test_bad_input_gets_one_line(cli, arguments, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    result = cli("regions", "2,3,1", *arguments)
+    assert (result.status, result.out, result.err.count("\n")) == (2, "", 1)
+    assert not list(tmp_path.iterdir())

@@ -6,7 +6,7 @@ import click
 
 import exactfd as fd
 from exactfd.cli import options
-from exactfd.cli.output import NO_SINGLE_VALUE, print_json, progress_bar
+from exactfd.cli.output import NO_SINGLE_VALUE, note, print_json, progress_bar
 from exactfd.errors import InputError
 
 
@@ -42,6 +42,10 @@ def command(
         raise InputError(
             "--numeric has no meaning with --epsilon: the float recipe knows no measure of regions"
         )
+    if certificate is not None:
+        from exactfd import certificates
+
+        certificates.check_writable(certificate)
     network = options.open_network(net, **source)
     batch = None
     if points is not None:
@@ -60,6 +64,10 @@ def command(
             result = fd.effective_dimension(network, epsilon, measure=measure or "normal", **settings)
     if not as_json:
         click.echo(result)
+    if certificate is not None and result.status == "undefined":
+        note(f"{certificate} was not written: an undefined dimension has no certificate.")
+    elif certificate is not None:
+        certificates.write_dimension(certificate, result)
     report = result.to_json()
     if numeric and not result.interrupted:
         compared = fd.numeric_rank(network, box, batch, result, budget=budget)

@@ -1,0 +1,62 @@
+"""Certificates that need no proof, as the checker works them out: region counts, and values at points."""
+
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from exactfd.certificates.document import Json, document, numbers, pattern, write
+from exactfd.files import PathLike
+from exactfd.geometry.points import on_walls, signs_at
+from exactfd.network import Network
+from exactfd.symbolic.pieces import Pieces
+
+
+def write_regions(
+    path: PathLike, net: Network, box: Any, count: int, nonsmooth: int, note: str | None = None
+) -> None:
+    """Write the claim that `net` has `count` regions in `box`, and that `nonsmooth` of them are not smooth."""
+    write(path, regions_certificate(net, box, count, nonsmooth), note)
+
+
+def regions_certificate(net: Network, box: Any, count: int, nonsmooth: int) -> Json:
+    """
+    >>> regions_certificate(Network.random((1, 3, 1)), (0, "inf"), 2, 0)["claim"]["box"]
+    [[0, None]]
+    """
+    domain = net.domain(box)
+    claim = {
+        "count": int(count),
+        "nonsmooth": int(nonsmooth),
+        "box": None if domain.is_whole else domain.to_json(),
+    }
+    return document("regions", claim | {"network": net.to_json()}, {})
+
+
+def write_points(path: PathLike, net: Network, points: Any, note: str | None = None) -> None:
+    """Write the network's values at points in the user's units."""
+    write(path, points_certificate(net, points), note)
+
+
+def points_certificate(net: Network, points: Any) -> Json:
+    """A point inside a region also gets its pattern, and its slopes: a row for each output.
+
+    >>> points_certificate(Network([([[1]], [0]), ([[3]], [1])]), [0, 2])["claim"]["points"]
+    [{'point': [0], 'values': [1]}, {'point': [2], 'values': [7], 'pattern': '1', 'slopes': [[3]]}]
+    """
+    given, inner = net.as_points(points), net.inner_points(points)
+    signs = signs_at(net, inner)
+    slopes, walls, entries = Pieces(net, inner, signs).slopes(), on_walls(net, inner, signs), []
+    for i, point in enumerate(given):
+        entry: Json = {"point": numbers(point), "values": numbers(net(point))}
+        if walls[i] < 0 and _is_unclamped(net, point):
+            entry |= {"pattern": pattern(signs[i] > 0), "slopes": numbers(slopes[i])}
+        entries.append(entry)
+    return document("points", {"points": entries, "network": net.to_json()}, {})
+
+
+def _is_unclamped(net: Network, point: np.ndarray) -> bool:
+    return all(
+        (low is None or low < x) and (high is None or x < high)
+        for x, (low, high) in zip(map(Fraction, point), net.domain().sides, strict=True)
+    )

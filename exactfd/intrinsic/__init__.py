@@ -3,6 +3,19 @@
 Follows Dominique Barbe, "Intrinsic Dimensionality and Neural Networks".
 """
 
-from exactfd.intrinsic.estimates import Estimates, estimate, lid
+from typing import Any
 
-__all__ = ["Estimates", "estimate", "lid"]
+from exactfd.intrinsic.activation_sets import Neurons, neurons
+from exactfd.intrinsic.estimates import Estimates, estimate, lid
+from exactfd.intrinsic.layers import lid_through
+from exactfd.intrinsic.tracking import Tracker
+
+__all__ = ["Estimates", "Neurons", "Tracker", "estimate", "lid", "lid_through", "neurons"]
+
+
+def __getattr__(name: str) -> Any:
+    if name != "LocalIntrinsicDimension":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from exactfd.intrinsic.sklearn_estimator import LocalIntrinsicDimension  # scikit-learn is optional
+
+    return LocalIntrinsicDimension

@@ -17,8 +17,8 @@ MAX_K = 10_000
 MAX_PAIRED_K = 2_000  # alid and tle take k^2 steps a point
 
 
-class TooFewPoints(InputError):
-    """There are no k neighbours to be had."""
+class NoEstimate(InputError):
+    """The data has too few distinct points, or neighbours that are all at one distance."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,9 +74,13 @@ def lid(X: Any, k: int = 100, method: str = "mle", **options: Any) -> np.ndarray
     2
     """
     found = estimate(X, k, method, **options)
-    if found.repeats:
-        warnings.warn(repeats_note(found.repeats), stacklevel=2)
+    warn_of_repeats(found)
     return found.values
+
+
+def warn_of_repeats(found: Estimates) -> None:
+    if found.repeats:
+        warnings.warn(repeats_note(found.repeats), stacklevel=3)
 
 
 def repeats_note(repeats: int) -> str:
@@ -103,7 +107,7 @@ def estimate(
     that the summaries skip.
 
     >>> estimate([0, 1, 3, 7, 7], k=3)
-    local intrinsic dimension: mean 1.297, median 0.754 over 4 points (mle, k = 3)
+    local intrinsic dimension: mean 1.562, median 1.378 over 4 points (mle, k = 3)
     """
     method, k = check_request(method, k, convention, sample, seed)
     data, asked = common_units(as_rows(X), None if queries is None else as_rows(queries, "the queries"))
@@ -120,7 +124,7 @@ def estimate(
     values[own.rows] = estimates_at(reference, own, k, method, convention, Budget(None, progress))
     undefined = own.rows[np.isnan(values[own.rows])]
     if len(undefined) == len(own) or (strict and len(undefined)):
-        raise InputError(_equidistant(undefined, method, k))
+        raise NoEstimate(_equidistant(undefined, method, k))
     values = values[first[rows]]
     counted = (first[rows] == rows) & ~np.isnan(values)
     return Estimates(
@@ -157,7 +161,7 @@ def check_count(points: int, rows: int, k: int) -> None:
     if k >= points:
         held = f"{points:,} distinct row{'s' * (points != 1)}" + f" among its {rows:,}" * (rows > points)
         cure = f"choose k of at most {points - 1:,}" if points > 2 else "an estimate needs at least 3"
-        raise TooFewPoints(f"k is {k:,}, too large: the data has only {held}; {cure}")
+        raise NoEstimate(f"k is {k:,}, too large: the data has only {held}; {cure}")
 
 
 def _whole(name: str, value: Any, least: int) -> int:

@@ -43,7 +43,8 @@ def mom(near: Neighbourhoods) -> np.ndarray:
 def alid(near: Neighbourhoods) -> np.ndarray:
     """(k + A) / (S + sum of ln((w - r_i) / d_ij)), over the A pairs with 0 < d_ij <= w - r_i.
 
-    Such a point j lies within w of the query, so it is another neighbour or the query itself.
+    Such a point j lies within w of the query, so it is another neighbour or the query itself. (One that
+    ties with the k-th neighbour and is not among the k counts as beyond w.)
     """
     from exactfd.intrinsic.pairs import auxiliary_sums
 

@@ -3,8 +3,6 @@
 import math
 from collections.abc import Iterator
 
-import numpy as np
-
 from exactfd.budget import Budget
 from exactfd.intrinsic.cloud import Cloud
 from exactfd.intrinsic.neighbours import tiles, tree
@@ -21,6 +19,7 @@ def nearest(reference: Cloud, queries: Cloud, keep: int, budget: Budget) -> Iter
     Of points at one distance, the earlier row is the nearer. A query that is in `reference` finds itself.
     The two matrices have one dtype, and their differences can be squared without overflow.
 
+    >>> import numpy as np
     >>> cloud = Cloud(np.array([[0.0], [1], [3]]), np.arange(3))
     >>> [rows.tolist() for _, _, rows in nearest(cloud, cloud.take([2]), 2, Budget())]
     [[[2, 1]]]

@@ -36,7 +36,7 @@ class Tile(NamedTuple):
 
 
 def _error(width: int) -> float:
-    """A dot product errs by width * 2^-24 |a||b| in any order, to first order; the rest is a few roundings."""
+    """A dot product errs by width * 2^-24 |a||b| in any order of summing; the rest is a few roundings."""
     return 1.1 * (width + 16) * 2.0**-24
 
 

@@ -1,0 +1,67 @@
+"""exactfd neurons"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from exactfd.cli import data_options, options, output
+from exactfd.intrinsic.activation_sets import THRESHOLDS, neurons
+from exactfd.intrinsic.datasets import read_labels
+
+
+@click.command(epilog=f"A neuron is {THRESHOLDS}.")
+@click.argument("network", metavar="NET")
+@click.argument("data")
+@click.option("--labels", metavar="FILE", help="A class for each row, if DATA does not hold them.")
+@data_options.k_option(12)
+@data_options.method_option("alid")
+@click.option("--sample", type=int, default=500, metavar="N", help="Average the LID over N rows of each set.")
+@click.option("--no-lid", is_flag=True, help="Give only the sizes, classes and types.")
+@data_options.array_option
+@data_options.label_column_option
+@data_options.scale_option
+@options.network_options
+@click.option("--output", "table", metavar="FILE", help="Write the table as CSV.")
+@options.plot_option
+@options.json_option
+def command(
+    network: str,
+    data: str,
+    labels: str | None,
+    k: int,
+    method: str,
+    sample: int,
+    no_lid: bool,
+    array: str | None,
+    label_column: str | None,
+    scale: float | None,
+    table: str | None,
+    plot: str | None,
+    as_json: bool,
+    **source: Any,
+) -> None:
+    """The rows of DATA at which each ReLU neuron of NET is on (its high set) and off (its low set)."""
+    data_options.check_outputs(table, plot)
+    net, points = options.open_network(network, **source), data_options.open_data(data, array, label_column)
+    classes = points.labels if labels is None else read_labels(labels, len(points.rows))
+    settings = {"k": k, "method": None if no_lid else method, "sample": sample, "seed": source["seed"]}
+    with output.progress_bar() as progress:
+        found = neurons(net, data_options.scaled(points, scale), classes, progress=progress, **settings)
+    if table:
+        from exactfd.formats import write_table
+
+        write_table(table, found.HEADER, found.rows())
+    if plot:
+        from exactfd.plots.intrinsic import activation_sets
+
+        activation_sets(plot, found, f"{Path(network).name} on {Path(data).name}")
+    if as_json:
+        output.print_json(found.to_json())
+        return
+    cells = found.cells()
+    shown = [i for i in range(len(found.HEADER)) if any(row[i] != "-" for row in cells)]
+    output.print_table([found.HEADER[i] for i in shown], ([row[i] for i in shown] for row in cells))
+    click.echo(f"{found!r}\nA neuron is {THRESHOLDS}.")
+    if not no_lid and any(side.size and side.lid is None for n in found for side in (n.high, n.low)):
+        output.note(f"a set has no LID unless it has over {k} distinct rows, not all at one distance")

@@ -7,7 +7,7 @@ no region in the domain satisfies. Everything here is in inner coordinates and e
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-Cube = tuple[tuple[int, bool], ...]
+from exactfd.jacobian.patterns import Cube
 
 
 @dataclass(frozen=True, slots=True)

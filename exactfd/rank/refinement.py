@@ -6,6 +6,7 @@ import numpy as np
 
 from exactfd.arithmetic import primes
 from exactfd.arithmetic.lifting import UnluckyPrime, Vector
+from exactfd.budget import Budget
 from exactfd.facts import Proof, Prover, Witness, in_order
 from exactfd.jacobian import RowSpace
 from exactfd.jacobian.identities import Identity, prove_identity
@@ -17,6 +18,11 @@ from exactfd.rank.question import Question
 from exactfd.walls import WallSearch
 
 _TURN_SECONDS = 0.02  # the prover's least turn; turns grow with the time spent, so that pausing costs little
+_LONGEST_TURN = 2.0  # keeps the progress display alive
+
+
+def turn(budget: Budget) -> Budget:
+    return budget.within(min(_TURN_SECONDS + budget.elapsed / 20, _LONGEST_TURN))
 
 
 class Refinement:
@@ -25,9 +31,9 @@ class Refinement:
     A fact that is false yields a witness. Its pattern either shrinks the kernel or calls for a narrower fact.
     """
 
-    def __init__(self, question: Question, walls: WallSearch) -> None:
+    def __init__(self, question: Question, walls: WallSearch, prover: Prover) -> None:
         self.question, self.walls, self.net = question, walls, question.net
-        self.prover = Prover(self.net, question.domain)
+        self.prover = prover
         self.gates = np.zeros((0, self.net.gates), bool)
         self.sources: list[int | Witness] = []  # of each pattern: its number among the walls', or its witness
         self.taken = 0
@@ -72,8 +78,7 @@ class Refinement:
                 needs |= {i: self._identity(v, patterns) for i, v in enumerate(vectors) if i not in needs}
             cubes = sorted(set().union(*(facts for _, facts in needs.values())) - proved)
             if lifted is None or (lifted and budget.elapsed > 1):
-                turn = budget.within(_TURN_SECONDS + budget.elapsed / 20)
-                answers = dict(zip(cubes, self.prover.decide(cubes, turn, eager=True), strict=True))
+                answers = dict(zip(cubes, self.prover.decide(cubes, turn(budget), eager=True), strict=True))
                 proved |= {cube for cube, answer in answers.items() if isinstance(answer, Proof)}
                 self._at_most(top, space.p, [need for need in needs.values() if need[1] <= proved])
                 refuted = {cube: answer for cube, answer in answers.items() if isinstance(answer, Witness)}

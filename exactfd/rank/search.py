@@ -5,30 +5,28 @@ from exactfd.rank.bounds import Route, for_seconds
 from exactfd.rank.question import Question
 from exactfd.walls import WallSearch
 
-MAX_DENSE = 6_000  # parameters: the dense echelon form of so many takes some ten seconds
-_PATIENCE = 4  # once the walls have stalled, the upper bound gets so many times their time
+_PATIENCE = 8  # the upper bound gets up to so many times the time of a round of the walls
+_CLOSING = 4  # rounds in which the walls, at their present pace, must close the gap to keep half of the time
 
 
 def by_search(question: Question) -> Route:
     net, bounds = question.net, question.bounds
-    walls = WallSearch(net, question.domain, question.zeros == "exclude")
-    upper = _from_above(question, walls)
+    walls, above = WallSearch(net, question.domain, question.zeros == "exclude"), None
     while True:
-        start, before = Clock.now(), walls.lower
+        start, before = Clock.now(), bounds.lower[0]
         try:
             walls.advance(question.budget)
         finally:
             bounds.at_least(walls.lower, walls.evidence)
+        seconds, gain = Clock.now() - start, bounds.lower[0] - before
         bounds.report("searching for walls")
         yield
+        gap = bounds.upper[0] - bounds.lower[0]
         # Without a region in hand, an upper bound of 0 could pass for the value of an undefined dimension.
-        if len(walls.gates) and walls.lower - before < bounds.upper[0] - walls.lower:
-            yield from for_seconds(upper, (Clock.now() - start) * (_PATIENCE if walls.stalled else 0.5))
+        if len(walls.gates) and gain < gap:
+            # The prover and its LP solver are slow to import, and most large networks never need them.
+            from exactfd.rank.above import FromAbove
 
-
-def _from_above(question: Question, walls: WallSearch) -> Route:
-    # The prover and its LP solver are slow to import, and most large networks never need them.
-    from exactfd.rank.refinement import Refinement
-
-    if question.net.parameters <= MAX_DENSE:
-        yield from Refinement(question, walls).route()
+            above = above or FromAbove(question, walls)
+            share = _PATIENCE if _CLOSING * gain < gap else 1
+            yield from for_seconds(above.route(), seconds * share)

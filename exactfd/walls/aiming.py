@@ -3,68 +3,103 @@
 import numpy as np
 
 from exactfd.budget import Budget
-from exactfd.walls.guide import Guide
+from exactfd.walls.blocks import Blocks
+from exactfd.walls.lines import Walker
+from exactfd.walls.relaxation import toward
 
 Segments = tuple[np.ndarray, np.ndarray]
 
 _RADII = 0.3, 100.0  # from well among the walls to where biases hardly count
 _LENGTHS = 0.01, 3.0  # of a step away from a point, against that point's distance from the centre
-_STEPS = 24  # toward a cube; more found little that a fresh start did not
-_SLACK = 0.02  # how far past a wall to aim, against the point's distance from the centre
+_TRIES = 32, 128  # known regions among which an aim chooses its start, in a small batch and a large one
 
 
-def scattered(guide: Guide, rng: np.random.Generator, count: int) -> Segments:
-    """Segments at all scales. Clipping sends many ends to the faces and corners of a box."""
-    ends = rng.standard_normal((2, count, guide.net.inputs)) * _log_uniform(rng, _RADII, count)
-    ends[:, ::4] *= guide.radii[rng.integers(len(guide.radii), size=(len(ends[0, ::4]), 1))]
-    if guide.bounded.any():
-        uniform = guide.low + rng.random(ends.shape) * (guide.high - guide.low)
-        ends = np.where(guide.bounded & (rng.random((2, count, 1)) < 0.3), uniform, ends)
-    start, stop = guide.clip(ends)
-    return start, stop
+class Scout:
+    """Proposes segments in standard coordinates. It searches first around the regions in `leads`."""
 
+    def __init__(self, walker: Walker, blocks: Blocks, rng: np.random.Generator) -> None:
+        self.walker, self.guide, self.blocks, self.atlas = walker, walker.guide, blocks, blocks.atlas
+        self.net, self._rng = blocks.net, rng
+        self.leads: list[int] = []
+        self._depths = np.repeat(np.arange(len(self.net.layers)), np.diff(self.net.gate_offsets))
 
-def around(guide: Guide, rng: np.random.Generator, points: np.ndarray) -> Segments:
-    """Segments from these points, of all lengths. Some move only a few coordinates, and so stay on a face."""
-    step = rng.standard_normal(points.shape) * _log_uniform(rng, _LENGTHS, len(points)) * _size(points)
-    step *= rng.random(points.shape) < 0.3 + 1.4 * rng.random((len(points), 1))
-    return points, guide.clip(points + step)
+    def segments(self, count: int, budget: Budget) -> Segments:
+        if not len(self.atlas) or not self.net.gates:
+            return self._scattered(count)
+        if self.leads:
+            leads, self.leads = self.leads[:count], self.leads[count:]
+            return self._around(self._points(np.resize(leads, count)))
+        nearby = self._around(self._points(self._recent(count // 4 + 1)))
+        parts = self._aimed(count, budget), nearby, self._scattered(count // 16 + 1)
+        start, stop = map(np.concatenate, zip(*parts, strict=True))
+        return start, stop
 
+    def _scattered(self, count: int) -> Segments:
+        """At all scales. Clipping sends many ends to the faces and corners of a box."""
+        guide, rng = self.guide, self._rng
+        ends = rng.standard_normal((2, count, guide.coordinates)) * self._log_uniform(_RADII, count)
+        ends[:, ::4] *= guide.radii[rng.integers(len(guide.radii), size=(len(ends[0, ::4]), 1))]
+        if guide.bounded.any():
+            uniform = guide.low + rng.random(ends.shape) * (guide.high - guide.low)
+            ends = np.where(guide.bounded & (rng.random((2, count, 1)) < 0.3), uniform, ends)
+        start, stop = guide.clip(ends)
+        return start, stop
 
-def toward(
-    guide: Guide, rng: np.random.Generator, points: np.ndarray, wanted: np.ndarray, budget: Budget
-) -> np.ndarray:
-    """Move each point toward its cube, given as 1 for on, -1 for off and 0 for either.
+    def _around(self, points: np.ndarray) -> Segments:
+        """From these points, of all lengths. Some move only a few coordinates, and so stay on a face."""
+        rng, lengths = self._rng, self._log_uniform(_LENGTHS, len(points)) * _size(points)
+        moved = rng.random(points.shape) < 0.3 + 1.4 * rng.random((len(points), 1))
+        return points, self.guide.clip(points + rng.standard_normal(points.shape) * lengths * moved)
 
-    This is the relaxation method: step to where the gates at fault would be right if they were affine. A
-    ReLU that is off leaks a little, or it would hide what could turn it on.
-    """
-    points, moving = points.copy(), np.arange(len(points))
-    leak, stride = rng.random((len(points), 1)) ** 3 / 2, 0.7 + rng.random((len(points), 1))
-    for _ in range(_STEPS):
-        budget.check()
-        y, want = points[moving], wanted[moving]
-        values = guide.forward(y)
-        margins = values * want
-        wrong = (margins <= 0) & (want != 0)
-        unmet = wrong.any(axis=1)
-        if not unmet.any():
-            break
-        moving, y, wrong, values = moving[unmet], y[unmet], wrong[unmet], values[unmet]
-        gradient = guide.backward(want[unmet] * wrong, np.maximum(values > 0, leak[moving]))
-        gradient *= np.where(gradient > 0, y < guide.high, y > guide.low)
-        norm, size = np.sqrt((gradient * gradient).sum(axis=1, keepdims=True)) + 1e-300, _size(y)
-        deficit = -(margins[unmet] * wrong).sum(axis=1, keepdims=True)
-        reach = 4 * np.sqrt(guide.net.inputs) * size
-        length = np.minimum(deficit * stride[moving], reach * norm) / norm
-        length += _SLACK * size * np.sqrt(wrong.sum(axis=1, keepdims=True))
-        points[moving] = guide.clip(y + gradient / norm * length)
-    return points
+    def _aimed(self, count: int, budget: Budget) -> Segments:
+        """Across the walls of neurons that are short, where gates are as that wall has not yet met them."""
+        rng, rows = self._rng, np.arange(count)
+        short = [
+            self.blocks.shortfall(depth) > 0 for depth, layer in enumerate(self.net.layers) if layer.relu
+        ]
+        odds = np.cumsum(np.concatenate(short) + 0.01)
+        walls = np.searchsorted(odds, (rows + rng.random()) / count * odds[-1])
+        wanted, leading = self._cubes(walls)
+
+        points = self._points(self._recent(min(count + 128, len(self.atlas))))
+        values = self.guide.forward(points) / _size(points)
+        wanted[rows, walls] = np.where((values > 0).mean(axis=0)[walls] < 0.5, 1, -1)  # the rarer side first
+        tries = rng.integers(len(points), size=(count, min(_TRIES[0] + count // 16, _TRIES[1])))
+        margins = np.minimum(*(values[tries, g[:, None]] * wanted[rows, g, None] for g in (walls, leading)))
+        start = toward(self.guide, rng, points[tries[rows, margins.argmax(axis=1)]], wanted, budget)
+        wanted[rows, walls] *= -1
+        stop = toward(self.guide, rng, start, wanted, budget)
+        stuck = (start == stop).all(axis=1, keepdims=True)
+        return start, np.where(stuck, self._around(start)[1], stop)
+
+    def _cubes(self, walls: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each wall some states that it has not met, as 1 for on and -1 for off; and one of their gates.
+
+        A block needs each gate of the layer before to be on somewhere, so those are asked for most. With
+        many coordinates, many can be had at once.
+        """
+        rng, rows, met = self._rng, np.arange(len(walls)), self.walker.met(walls)
+        unmet = ~met & self.walker.anywhere() & (met[rows, :1, walls, None] | (rows % 2 == 0)[:, None, None])
+        sources = unmet[:, 1] & (self._depths[walls, None] - 1 == self._depths)
+        urgency = rng.random(unmet.shape, np.float32) * unmet
+        urgency[:, 1] += sources & (rng.random((len(walls), 1)) < 0.75)
+        state, gate = np.divmod(urgency.reshape(len(walls), -1).argmax(axis=1), self.net.gates)
+        top = urgency[rows, state, gate]
+        room = self.guide.coordinates * (1 + self.guide.coordinates / 32) * rng.random(len(walls)) ** 2
+        wanted = (urgency[:, 1] > 2 - np.minimum(room / (sources.sum(axis=1) + 1), 1)[:, None]).view(np.int8)
+        wanted[rows, gate] = (2 * state - 1) * (top > 0)
+        return wanted, np.where(top > 0, gate, walls)
+
+    def _recent(self, count: int) -> np.ndarray:
+        """Regions at random, favouring the latest, which were the hardest to find."""
+        return len(self.atlas) - 1 - (len(self.atlas) * self._rng.random(count) ** 3).astype(np.int64)
+
+    def _points(self, regions: np.ndarray) -> np.ndarray:
+        return self.guide.standard(self.atlas.floats(regions))
+
+    def _log_uniform(self, limits: tuple[float, float], count: int) -> np.ndarray:
+        return limits[0] * (limits[1] / limits[0]) ** self._rng.random((count, 1))
 
 
 def _size(points: np.ndarray) -> np.ndarray:
     return np.sqrt(1 + (points * points).mean(axis=1, keepdims=True))
-
-
-def _log_uniform(rng: np.random.Generator, limits: tuple[float, float], count: int) -> np.ndarray:
-    return np.exp(rng.uniform(*np.log(limits), (count, 1)))

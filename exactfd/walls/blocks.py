@@ -43,7 +43,8 @@ class Blocks:
         missing[list(self.spans[depth])] -= np.array([span.rank for span in self.spans[depth].values()], int)
         return missing
 
-    def absorb(self, pieces: Pieces, budget: Budget) -> None:
+    def absorb(self, pieces: Pieces, budget: Budget, once: bool = False) -> None:
+        """Try a few witnesses for each neuron; and unless `once`, a few more for as long as that gains."""
         for depth in reversed(range(len(self.net.layers))):
             if depth and self.net.layers[depth].block > MAX_BLOCK:
                 continue
@@ -59,7 +60,7 @@ class Blocks:
                 quota = np.maximum(_WITNESSES, 3 * np.minimum(missing, _ROWS) // (2 * self.net.inputs))
                 chosen = open_[_ranks(neurons[open_]) < (quota[neurons[open_]] if depth else 1)]
                 self._try(depth, pieces, neurons[chosen], on[chosen], off[chosen], missing, budget)
-                if (self.shortfall(depth) == missing).all():
+                if once or (self.shortfall(depth) == missing).all():
                     break
                 left[chosen] = depth > 0  # a witness may have more rows to give
 
@@ -74,9 +75,11 @@ class Blocks:
             neurons, on = np.repeat(outputs, count), np.tile(sample, len(outputs))
             alive = pieces.gates[on, first + neurons] if last > first else slice(None)
             return neurons[alive], on[alive], on[alive]
-        after = self._rng.permutation(np.flatnonzero((pieces.wall >= first) & (pieces.wall < last)))
+        after = np.flatnonzero((pieces.wall >= first) & (pieces.wall < last))[::-1]
         after = after[short[pieces.wall[after] - first]]
-        after = after[np.argsort(pieces.wall[after], kind="stable")]
+        # The novel ones come first, and of those the latest, which have the rarest gates on.
+        novel = pieces.novel[after] & pieces.novel[after - 1]
+        after = after[np.argsort(2 * pieces.wall[after] - novel, kind="stable")]
         if not depth:
             after = after[_ranks(pieces.wall[after]) < _WITNESSES]
         neurons, rises = pieces.wall[after] - first, pieces.gates[after, pieces.wall[after]]

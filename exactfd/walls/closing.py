@@ -6,6 +6,7 @@ them moves the pivots of later blocks so that every wall row stays at zero.
 
 from collections.abc import Iterator
 from copy import copy
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,6 @@ import numpy as np
 from exactfd.arithmetic import Echelon
 from exactfd.arithmetic.modular import add_product
 from exactfd.budget import Budget
-from exactfd.jacobian.frozen import _entries
 from exactfd.jacobian.space import first_failure
 from exactfd.walls.blocks import Blocks
 from exactfd.walls.gradients import dots, probes
@@ -41,11 +41,7 @@ class Closing:
     def __init__(self, blocks: Blocks, rng: np.random.Generator) -> None:
         self.blocks, self.gradients, self.atlas, self.net = blocks, blocks.gradients, blocks.atlas, blocks.net
         self.p, self._rng = blocks.gradients.p, rng
-        places = np.cumsum([0, *(width + 1 for width in self.net.architecture)])
-        layers = list(zip(self.net.layers, places, places[1:], strict=False))
-        self._unit = np.concatenate([np.repeat(at + np.arange(a.width), a.block) for a, _, at in layers])
-        self._source = np.concatenate([np.tile(at + np.arange(a.block), a.width) for a, at, _ in layers])
-
+        self._gap = self.net.architecture_bound - blocks.rank
         columns, spare = self._open_parameters()
         self._limit = min(_MAX_COLUMNS, _MAX_ENTRIES // self.net.parameters)
         self._moving = columns = columns[-self._limit :]  # the last cost least
@@ -63,7 +59,7 @@ class Closing:
         """Add the rows of those pieces that seem to have new ones, and first those of the whole atlas."""
         self.catch_up(budget)
         start = 0
-        while start < len(pieces.gates) and self._short():
+        while start < len(pieces.gates) and self.rank < self._gap:
             chosen, start = self._failures(pieces.gates, start, budget)
             self.atlas.add_pieces(pieces, chosen, budget)
             self.catch_up(budget)
@@ -71,15 +67,12 @@ class Closing:
     def catch_up(self, budget: Budget) -> None:
         while len(self._moves) < len(self.net.layers) - 1:
             self._solve_layer(len(self._moves) + 1, budget)
-        while self._done < len(self.atlas) and self._short():
+        while self._done < len(self.atlas) and self.rank < self._gap:
             regions, stop = self._failures(self.atlas.gates, self._done, budget)
-            while len(regions) and self._short():
+            while len(regions) and self.rank < self._gap:
                 self._offer(regions, budget)
                 regions = regions[self._failures(self.atlas.gates[regions], 0, budget, len(regions))[0]]
             self._done = stop
-
-    def _short(self) -> bool:
-        return self.blocks.rank + self.rank < self.net.architecture_bound
 
     def _open_parameters(self) -> tuple[np.ndarray, np.ndarray]:
         """Those that are no pivot: where a block's row may be other than zero, and the rest.
@@ -151,12 +144,7 @@ class Closing:
 
     def _effects(self, sources: np.ndarray, derivatives: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """The rows' products with the kernel vector of each column."""
-
-        def entries(parameters: np.ndarray) -> np.ndarray:
-            out = np.empty((len(sources), len(parameters)), np.uint32)
-            _entries(out, sources, derivatives, self._source[parameters], self._unit[parameters], self.p)
-            return out
-
+        entries = partial(self.gradients.frozen.entries, sources, derivatives)
         effects = entries(columns)
         for pivots, moves in self._moves:
             part = np.ascontiguousarray(effects[:, : moves.shape[1]])
@@ -173,7 +161,7 @@ class Closing:
         top = (outputs[:, None] == np.arange(net.outputs)).astype(np.uint32)
         h, g = self.gradients.frozen.passes(self.atlas.gates[regions], probes(nodes, net.inputs, self.p), top)
 
-        woken = ((g != 0)[:, self._unit[spare]] & (h != 0)[:, self._source[spare]]).any(axis=0)
+        woken = self.gradients.frozen.entries(h, g, spare).any(axis=0)
         added = spare[woken][: self._limit - len(columns)]
         echelon = _widened(echelon, len(added))
         columns, spare = np.concatenate([columns, added]), spare[~woken]

@@ -31,19 +31,20 @@ class Walker:
 
     def __init__(self, guide: Guide) -> None:
         self.guide, net = guide, guide.net
-        rows, unit, start = [], 0, 0
-        for matrix, layer, gate in zip(guide.matrices, net.layers, net.gate_offsets, strict=False):
-            rows.append((unit, layer.width, start, gate if layer.relu else -1))
-            unit, start = unit + layer.width, start + (matrix.size if unit else 0)
-        self._layout = np.array(rows, np.int64)
-        self._weights = np.concatenate([np.zeros(0), *(matrix.T.ravel() for matrix in guide.matrices[1:])])
         words = net.gates // 64 + 1
         self._met = np.zeros((min(net.gates, _TABLE_BYTES // (16 * words)) + 1, 2, words), np.uint64)
 
     def met(self, walls: np.ndarray) -> np.ndarray:
         """For each of these gates, a bool array [state, gate] of what its wall has met."""
-        words = self._met[walls % len(self._met)].astype("<u8").view(np.uint8)
-        return np.unpackbits(words, axis=2, count=self.guide.net.gates, bitorder="little").view(np.bool_)
+        return self._unpack(self._met[walls % len(self._met)])
+
+    def anywhere(self) -> np.ndarray:
+        """The same for all walls together."""
+        return self._unpack(np.bitwise_or.reduce(self._met))
+
+    def _unpack(self, words: np.ndarray) -> np.ndarray:
+        data = words.astype("<u8").view(np.uint8)
+        return np.unpackbits(data, axis=-1, count=self.guide.net.gates, bitorder="little").view(np.bool_)
 
     def walk(self, start: np.ndarray, stop: np.ndarray, limit: int) -> Pieces:
         """At most `limit` pieces of the segments between points in standard coordinates."""
@@ -52,7 +53,7 @@ class Walker:
         segment, wall, step = np.empty(limit, np.int64), np.empty(limit, np.int64), np.empty(limit)
         gates, novel = np.empty((limit, guide.net.gates), np.bool_), np.zeros(limit, np.bool_)
         count = _walk(
-            values, slopes, self._weights, self._layout, self._met, segment, step, gates, wall, novel
+            values, slopes, guide.weights, guide.layout[1:], self._met, segment, step, gates, wall, novel
         )
         step = np.rint(step[:count] * 2**STEP_BITS) / 2**STEP_BITS if guide.shares_lines else step[:count]
         return Pieces(
@@ -74,14 +75,14 @@ def _walk(
     novel: np.ndarray,
 ) -> int:
     """With the gates frozen, a neuron's pre-activation is value + s * slope. Flip the one whose root is next."""
-    units, one = layout[-1, 0] + layout[-1, 1], np.uint64(1)
+    first, units, one = layout[0, 0], layout[-1, 0] + layout[-1, 1], np.uint64(1)
     value, slope, root = np.empty(units), np.empty(units), np.empty(units)
     side = np.zeros(units)  # 1 if on, -1 if off, and 0 with no ReLU
     state, bits = np.zeros(gates.shape[1], np.bool_), np.zeros(met.shape[2], np.uint64)
     count = 0
     for segment in range(len(first_values)):
         for j in range(layout[0, 1]):
-            value[j], slope[j] = first_values[segment, j], first_slopes[segment, j]
+            value[first + j], slope[first + j] = first_values[segment, j], first_slopes[segment, j]
         for k in range(len(bits)):
             bits[k] = 0
         for depth in range(len(layout)):
@@ -92,13 +93,13 @@ def _walk(
                 on = value[unit + j] > 0 or (value[unit + j] == 0 and slope[unit + j] > 0)
                 side[unit + j], state[gate + j] = 1.0 if on else -1.0, on
                 bits[(gate + j) >> 6] |= np.uint64(on) << np.uint64((gate + j) & 63)
-        at, flips, flipped, stale, opening = 0.0, 0, gates.shape[1], 0, count
+        at, flips, flipped, stale, opening = 0.0, 0, gates.shape[1], first, count
         for _ in range(4 * len(steps)):
             values, slopes, sides, roots = value[stale:], slope[stale:], side[stale:], root[stale:]
             for j in range(len(roots)):
                 roots[j] = -values[j] / slopes[j] if sides[j] * slopes[j] < 0 else 2.0
             nearest, chosen = 1.0, -1
-            for j in range(units):
+            for j in range(first, units):
                 if root[j] < nearest:
                     nearest, chosen = root[j], j
             if nearest > at + _SHORTEST:

@@ -24,6 +24,7 @@ _HOMES = {
     "graph": "symbolic",
     "open_paths": "symbolic",
     "relations": "symbolic",
+    "sweep": "symbolic",
     "falsify": "conjectures",
     "verify": "claims",
     "lid": "intrinsic",

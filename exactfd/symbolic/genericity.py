@@ -176,10 +176,10 @@ def _vertices(net: Network, first: np.ndarray, last: int, budget: Budget) -> np.
         bottom = net.layers[0]
         narrowed = Layer(bottom.matrix[:, [*kept, -1]], bottom.has_bias, bottom.relu)
         cut = Network([narrowed, *net.layers[1 : last + 1]])
-        distinct = set()
+        distinct: set[tuple[Fraction, ...]] = set()
         for region in iter_regions(cut, budget=budget.remaining):
             budget.check()
-            distinct.update(map(tuple, region.vertices))
+            distinct.update(region.vertices)
         found = sorted(distinct)
     points = np.full((len(found), net.inputs), Fraction(0))
     points[:, kept] = found

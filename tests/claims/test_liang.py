@@ -1,5 +1,7 @@
+import json
 from fractions import Fraction
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -175,3 +177,24 @@ def test_checks_on_a_network_can_fail():
 def test_no_true_lemma_is_refuted_on_a_degenerate_network(name):
     found = on(CASES[name][0])
     assert {name for name, result in found.items() if result.verdict == "refuted"} <= REFUTED
+
+
+def test_the_certificates_are_valid_and_state_what_refutes_each_claim():
+    def claim(name):
+        path = Path(__file__).parents[2] / "proofs" / f"liang-{name}.json"
+        assert fd.check(path)
+        return json.loads(path.read_text())["claim"]
+
+    def sums(name):
+        rows = np.array([[*map(int, at["pattern"]), at["slopes"][0][0]] for at in claim(name)["points"]])
+        agrees = rows[0] == rows[1:].sum(axis=0)
+        return agrees[:-2].all(), agrees[:-1].all(), agrees[-1]
+
+    assert sums("2.1.7") == sums("2.1.7-distinct") == (True, True, False)
+    assert sums("2.1.8") == sums("2.1.8-output-on") == (False, False, True)
+    assert np.count_nonzero(claim("2.1.13")["relations"], axis=1).tolist() == [5]
+    terms = [np.count_nonzero(claim(f"2.1.15-{bits}")["relations"]) for bits in ("00", "01", "10", "11")]
+    assert terms == [1, 3, 1, 1]
+    dimension, relation = claim("2.1.16"), claim("2.1.16-relation")
+    assert dimension["network"]["layers"] == relation["network"]["layers"]
+    assert (dimension["lower"], relation["relations"]) == (5, [[1, -1, 1]])

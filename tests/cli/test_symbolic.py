@@ -98,3 +98,17 @@ def test_verify(cli, saved, tmp_path):
 def test_bad_input_gets_one_line(cli, line):
     run = cli(*line.split())
     assert (run.status, run.out, run.err.count("\n")) == (2, "", 1)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "--initial 011011",
+        "--pattern 01,1 --pattern 01,1",
+        "2,4,1 --output-relu",
+        "2,4,3,2 --output-relu --box 0:1",
+    ],
+)
+def test_a_certificate_of_relations_is_accepted(cli, tmp_path, line):
+    assert cli("relations", *line.split(), "--certificate", tmp_path / "c.json").status == 0
+    assert cli("check", tmp_path / "c.json").status == 0

@@ -49,7 +49,7 @@ def _value(net: Network, points: np.ndarray | None = None) -> int:
     )
     if result.status != "proved":
         raise OutOfBudget(f"a dimension is only known to lie between {result.lower:,} and {result.upper:,}")
-    return int(result.value)
+    return result.lower
 
 
 def decisive_set(net: Network) -> np.ndarray:
@@ -241,8 +241,8 @@ CLAIMS = [
     Claim("liang-2.1.16", "A relation lowers the bound for (1,n,1) to 2n", lowered, lowered_on),
     Claim(
         "liang-2.1.16-corrected",
-        "With or without one, a generic (1,n,1) has dimension 2n+1 if no outgoing weight is 0 and the output "
-        "is on somewhere in each interval",
+        "With or without a relation, a generic (1,n,1) has dimension 2n+1 if no outgoing weight is 0 and "
+        "the output is on somewhere in each interval",
         full,
         full_on,
     ),

@@ -80,7 +80,7 @@ def width_two(thorough: bool, bound: Fraction = Fraction(57, 16)) -> Finding:
     count = 4_000_000 if thorough else 200_000
     parameters = np.random.default_rng(0).normal(size=(count, 7))
     _, first, sizes = np.unique(kinds(parameters), return_index=True, return_counts=True)
-    mean = sizes @ [_dimension(two_neurons(parameters[i])) for i in first] / count
+    mean = float(sizes @ [_dimension(two_neurons(parameters[i])) for i in first]) / count
     margin = 5 * math.sqrt(math.log(2 / _RISK) / (2 * count))  # dimensions lie between 0 and 5
     return Finding(
         "holds" if mean + margin <= bound else "refuted" if mean - margin > bound else "not-checkable",

@@ -70,8 +70,8 @@ def power_law(thorough: bool, gaps: Callable[[int], list[Fraction]] = exponentia
         "The conjecture is for any density with a global maximum. For exp(-x), the exact means are:",
         f"  ascending, as defined: {ascending}",
         f"  descending, as fitted: {descending}",
-        f"Two Cauchy breakpoints lie at a mean distance of {distance}, and the largest gap is at least "
-        "1/(n - 1) of their distance. So for them descending order fails at every n >= 2.",
+        f"Two Cauchy breakpoints lie at a mean distance of {float(distance)}, and the largest gap is at "
+        "least 1/(n - 1) of their distance. So for them descending order fails at every n >= 2.",
     )
 
 

@@ -155,7 +155,8 @@ CLAIMS = [
         "liang-2.1.12", "No relation if the number of 1s is monotone"
     ),
     Lemma(with_peak, one_pair, "The thesis's own Example 2.1.4 also needs five terms.").claim(
-        "liang-2.1.13", "If it has a peak, the largest pattern is a combination of exactly one pair"
+        "liang-2.1.13",
+        "If the number of 1s has a peak, the largest pattern is a combination of exactly one pair",
     ),
     Lemma(with_peak, peaks_and_valleys, "With p peaks it has 2p + 1 terms: a pair just if p = 1.").claim(
         "liang-2.1.13-corrected", "The one relation is that the peaks add up to the valleys"
@@ -169,7 +170,7 @@ CLAIMS = [
     Claim("liang-2.1.15", "A relation exists with probability 1 - (n+1)/4^n", probability),
     Claim(
         "liang-2.1.15-corrected",
-        "A nontrivial one has probability 1 - (n+1)/2^n",
+        "A nontrivial relation has probability 1 - (n+1)/2^n",
         partial(probability, base=2),
     ),
 ]

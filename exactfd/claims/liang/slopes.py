@@ -226,7 +226,7 @@ CLAIMS = [
     Claim("liang-2.1.7", "In (1,n,1), a relation among patterns gives one among slopes", lemma, lemma_on),
     Claim(
         "liang-2.1.7-corrected",
-        "It does where the output is on, or has no ReLU",
+        "A relation among patterns gives one among slopes where the output is on or has no ReLU",
         lemma_corrected,
         lemma_corrected_on,
     ),
@@ -235,7 +235,7 @@ CLAIMS = [
     ),
     Claim(
         "liang-2.1.8-corrected",
-        "It does for almost all parameters, where the output is on or has no ReLU",
+        "Where the output is on or has no ReLU, the converse holds for almost all parameters",
         converse_corrected,
     ),
 ]

@@ -58,7 +58,13 @@ def command(
         else:
             click.echo("\n\n".join(f"layer {n}: {_text(found, False)}" for n, found in layers.items()))
         return
+    if certificate is not None:
+        from exactfd import certificates
+
+        certificates.check_writable(certificate)
     found = relations(net or patterns or None, initial=initial, box=box, budget=budget)
+    if certificate is not None:
+        certificates.write_relations(certificate, found)
     if as_json:
         spelled = {
             key: np.frompyfunc(to_json, 1, 1)(array).tolist() for key, array in _geometry(found).items()

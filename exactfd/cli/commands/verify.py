@@ -51,6 +51,6 @@ def command(
         ("claim", "statement", "verdict", "evidence", "scope"),
         ((result.id, result.statement, result.verdict, result.evidence, result.scope) for result in audit),
     )
-    for result in audit:
-        if result.details and (claims or on or result.verdict in ("refuted", "not-reproduced")):
-            click.echo(f"\n{result}")
+    shown = [r for r in audit if r.details and (claims or on or r.verdict in ("refuted", "not-reproduced"))]
+    text = "".join(f"\n{result}\n" for result in shown)
+    click.echo(text + "\nIn formulas, s(x) is max(0, x).\n" * (" s(" in text), nl=False)

@@ -9,6 +9,7 @@ from exactfd.geometry.locate import Locator
 from exactfd.geometry.passes import packed_blocks
 from exactfd.geometry.plan import Plan
 from exactfd.geometry.search import unpack
+from exactfd.geometry.smoothness import nonsmooth
 from exactfd.network import Box, Network
 
 POINTS_AT_ONCE = 64  # so many cost about as much as the overhead of one
@@ -34,6 +35,16 @@ class Block:
         signs = np.empty((len(packed), plan.net.gates), np.int8)
         unpack(packed, plan.stages, signs)
         return signs
+
+    def faults(self) -> np.ndarray:
+        """`nonsmooth` of the signs, which are not spelt out if none is 0."""
+        plan = self.locator.plan
+        nonzero = np.bitwise_count((self.packed[:, 2::2] | self.packed[:, 3::2]).view(np.uint64)).sum()
+        return (
+            np.full(len(self), -1)
+            if nonzero == len(self) * plan.net.gates
+            else nonsmooth(plan.net, self.signs)
+        )
 
     def point(self, i: int) -> np.ndarray:
         """A point inside region i, as an array of fractions in inner coordinates."""

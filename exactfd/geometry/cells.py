@@ -4,7 +4,7 @@ import math
 
 from numpy import uint64 as at
 
-from exactfd.geometry.enclosures import between, compose, evaluate, signs_on_hull
+from exactfd.geometry.enclosures import between, compose, evaluate, is_too_small, signs_on_hull
 from exactfd.geometry.state import (
     AT_INFINITY,
     COUNT,
@@ -62,7 +62,10 @@ def settle(s: State, stage: int, start: int, end: int) -> bool:
             doubts ^= mask
             value, bound = evaluate(s.forms, first + bit, s.rays, row[RAY])
             if not bound < abs(value) < math.inf:
+                size = abs(value) + bound
                 value = _from_structure(s, s.stages[stage, LAYER], first + bit, i)
+                if math.isnan(value) and is_too_small(s, first + bit, i, size):
+                    value = 0.0
             positive ^= int(value <= 0) << bit  # a NaN leaves both bits set
             negative ^= int(value >= 0) << bit
         row[POSITIVE], row[NEGATIVE] = positive, negative

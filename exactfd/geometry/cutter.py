@@ -43,6 +43,7 @@ class Cutter:
             plan.stages,
             plan.pivots,
             plan.twins,
+            plan.scales,
             forms=np.empty((2 * size, gates)),
             rays=np.empty((rows, 2 * size)),
             cells=np.empty((rows, WALLS + words), np.int64),

@@ -19,7 +19,9 @@ from exactfd.geometry.state import (
     FIRST_STAGE,
     OFFSET,
     RAY,
+    WALLS,
     WIDTH,
+    WORD,
     State,
     inner,
     lowest_bit,
@@ -64,6 +66,35 @@ def between(rays: np.ndarray, new: int, a: int, b: int, fa: float, ea: float, fb
         error += 2 * ROUNDOFF * (wa * abs(xa) + wb * abs(xb)) + shift * abs(xa - xb)
         rays[at(new), c] = wa * xa + wb * xb
         rays[at(new), at(d + c)] = error * _SPARE + TINY
+
+
+@inner
+def is_too_small(s: State, gate: int, i: int, size: float) -> bool:
+    """Whether a form's value at a cell's i-th ray, known to be at most `size`, can only be zero.
+
+    With the forms scaled to integers, the ray is a multiple of an integer vector of minors of its walls.
+    Hadamard's inequality bounds those, and the form's value there is an integer.
+    """
+    d, gates = len(s.forms) >> 1, s.forms.shape[1]
+    product = longest = 1.0
+    for w in range(s.cells.shape[1] - WALLS):
+        word = s.cells[at(i), at(WALLS + w)]
+        while word:
+            bit = lowest_bit(word)
+            word ^= 1 << bit
+            wall = at(s.owners[at(w * WORD + bit)])
+            length = 0.0 if wall < at(gates) else 1.0
+            for c in range(2 * d if wall < at(gates) else 0):
+                length += abs(s.forms[c, wall])
+            length *= s.scales[wall]
+            if not length < HUGE:
+                return False
+            product, longest = product * length, max(longest, length)
+    power, largest, ray = 1.0, 0.0, s.rays[at(s.cells[at(i), RAY])]
+    for c in range(d):
+        power *= longest if c else 1.0
+        largest = max(largest, abs(ray[c]) - ray[at(d + c)])
+    return 2 * size * s.scales[at(gate)] * min(product, power) < largest
 
 
 @inner

@@ -85,8 +85,7 @@ class Exact:
                         s.pattern[2 * begun : 2 * stage : 2].astype("<i8").tobytes(), "little"
                     )
                     inputs = [self._forms[start + u] if on >> u & 1 else zero for u in range(count)]
-                    matrix *= fmpz_mat([*inputs, [*zero[1:], self._known[-1][1]]])
-                    denominator *= self._known[-1][1]
+                    matrix = matrix * fmpz_mat([*inputs, [*zero[1:], self._known[-1][1]]])
                 self._forms[first : first + width] = matrix.tolist()
                 self._known.append((key, denominator))
             previous = first, width, stage

@@ -6,7 +6,7 @@ import numpy as np
 from flint import fmpz_mat
 
 from exactfd.geometry.enclosures import HUGE, MARGIN_TERMS, ROUNDOFF, TINY
-from exactfd.geometry.gated import gated_layers
+from exactfd.geometry.gated import gated_layers, quotients
 from exactfd.geometry.root import Root
 from exactfd.geometry.state import WORD
 from exactfd.network import Box, Network
@@ -27,6 +27,9 @@ class Plan:
         self.pivots = np.array(root.pivots, np.int64)
         self.twins = np.arange(net.gates + len(root.walls))
 
+        lengths = np.array([sum(map(abs, wall)) for wall in root.walls], object)
+        self.scales = np.concatenate([np.full(net.gates, np.inf), quotients(lengths, 1)])
+
         layers, stages, offset, gate = [], [(0, 0, len(root.pivots))], 0, 0
         for k, matrix in enumerate(floats):
             width = len(matrix)
@@ -39,15 +42,21 @@ class Plan:
         self._exact: dict[int, tuple[fmpz_mat, int]] = {}
 
     def exact_layer(self, k: int) -> tuple[fmpz_mat, int]:
-        """Layer k in integers, with its denominator. The first call also finds its repeated walls."""
+        """Layer k in integers, and the denominator of its forms.
+
+        The first call also fills in the layer's `twins` and `scales`, which only degenerate networks need.
+        """
         if k not in self._exact:
             numerators, denominator = self._gated[k].integers
             numerators = numerators[:, self._columns] if k == 0 else numerators
+            first = self.layer_list[k][2]
             seen: dict[tuple[int, ...], int] = {}
-            for gate, row in enumerate(numerators.tolist(), self.layer_list[k][2]):
+            for gate, row in enumerate(numerators.tolist(), first):
                 if lead := next(filter(None, row), 0):
                     factor = math.gcd(*row) * (1 if lead > 0 else -1)
                     self.twins[gate] = seen.setdefault(tuple([w // factor for w in row]), gate)
+            denominator *= self.exact_layer(k - 1)[1] if k else 1
+            self.scales[first : first + len(numerators)] = denominator if denominator < HUGE else math.inf
             self._exact[k] = fmpz_mat(numerators.tolist()), denominator
         return self._exact[k]
 

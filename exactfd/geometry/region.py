@@ -115,7 +115,7 @@ class Regions(Sequence[Region]):
     @cached_property
     def nonsmooth(self) -> int:
         """How many regions are not parametrically smooth."""
-        return sum(int((nonsmooth(self.network, block.signs) >= 0).sum()) for block in self._blocks)
+        return sum(int((block.faults() >= 0).sum()) for block in self._blocks)
 
     def save(self, path: PathLike) -> None:
         """Write a table of patterns, points, affine maps and volumes, as `exactfd regions --output` does."""

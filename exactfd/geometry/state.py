@@ -46,6 +46,7 @@ class State(NamedTuple):
     stages: np.ndarray
     pivots: np.ndarray  # the gates of stage 0, which cuts space into pointed cones
     twins: np.ndarray  # for each wall, the first that is known to be the same
+    scales: np.ndarray  # for a gate, what makes its form integer (or infinity); for the box, a wall's length
     forms: np.ndarray  # a column a gate: its coefficients, then bounds on their errors
     rays: np.ndarray  # a row a ray: its coordinates, then bounds on their errors
     cells: np.ndarray  # a stack of cells, a row for each of their rays

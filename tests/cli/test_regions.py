@@ -1,3 +1,5 @@
+import json
+
 import pandas as pd
 import pytest
 
@@ -26,6 +28,12 @@ def test_output_and_plot(cli, tmp_path):
     table = pd.read_csv(tmp_path / "r.csv")
     assert (result.status, len(table), table.volume.sum()) == (0, 45, pytest.approx(4))
     assert "45 regions" in (tmp_path / "r.svg").read_text()
+
+
+def test_the_certificate_is_accepted(cli, tmp_path):
+    cli("regions", "2,5,5,1", "--box=-1:1", "--certificate", tmp_path / "c.json")
+    assert json.loads((tmp_path / "c.json").read_text())["claim"]["count"] == 45
+    assert cli("check", tmp_path / "c.json").status == 0
 
 
 def test_a_slice_through_typed_or_saved_points(cli, tmp_path):
@@ -70,6 +78,7 @@ def test_ctrl_c_gives_a_lower_bound(cli, monkeypatch):
         ["--through", "0,0;1"],
         ["--through", "missing.csv"],
         ["--through", "0,0;1,1", "--output", "r.csv"],
+        ["--certificate", "missing/c.json"],
         ["--budget", "nan"],
     ],
 )

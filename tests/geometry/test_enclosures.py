@@ -6,12 +6,14 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
+from exactfd.geometry import regions
 from exactfd.geometry.cutter import Cutter
 from exactfd.geometry.locate import Locator
 from exactfd.geometry.plan import Plan
 from exactfd.geometry.state import RAY, cell_rows
 from exactfd.network import Network
 from exactfd.network.numbers import fractions
+from tests import reference
 from tests.cases import CASES, random_case
 
 
@@ -68,3 +70,20 @@ def test_each_stored_form_encloses_the_true_one(entry):
             assert (stored[:, 3:] < 1e-11).all()
             on = cutter.state.pattern[2 * k + 2] >> np.arange(layer.width) & 1
             forms = np.vstack([true * on[:, None], forms[-1]])
+
+
+@pytest.mark.parametrize("bits", [4, 10, 16, 20, 24, 25, 26, 27, 30, 40])
+def test_the_smallest_value_that_integers_allow_is_not_taken_for_zero(bits):
+    # Neighbouring fractions differ by the least possible: the roots on a line, and then in a plane.
+    n = 2**bits
+    roots = [[n, 1 - n], [n + 1, -n], [2 * n + 1, 1 - 2 * n], [2 * n + 1, 1 - 2 * n]]
+    for rows in (
+        roots,
+        [[n, 0, 1 - n], [0, n + 1, -n], [1, -1, 0], [n, n + 1, 1 - 2 * n], [n + 1, n, 1 - 2 * n]],
+    ):
+        rows = np.array([rows[0], *rows])  # the repeat is a first doubt, which turns the test for zero on
+        net = Network([(rows[:, :-1], rows[:, -1]), (np.ones((1, len(rows))), None)])
+        for box in (None, (-1, 2)):
+            assert sorted(region.pattern for region in regions(net, box)) == sorted(
+                reference.regions(net, box)
+            )

@@ -20,7 +20,6 @@ def check_table(net, box, path):
         sep="\t" if ".tsv" in path.name else ",",
         dtype={"pattern": str, "exact_point": str},
         keep_default_na=False,
-        float_precision="round_trip",
     )
     assert ("volume" in table) == (found.domain.is_bounded and net.inputs <= 3)
     for region, row in zip(found, table.itertuples(index=False), strict=True):

@@ -43,8 +43,14 @@ def test_slices_of_random_networks():
 
 
 def test_a_slice_may_lie_in_a_face_of_the_box():
-    section = slice_of(Network.random((3, 5, 1)), (0, 1), [[0, 0, 0], [1, 0, 0], [1, 1, 0]])
-    assert {tuple(corner) for corner in section.outline} == {(0, 0), (1, 0), (0, 1)}
+    section = slice_of(Network.random((3, 5, 1)), (0, 1), [[0, 0, 0], [1, 0, 0], [0.5, 1, 0]])
+    assert {tuple(corner) for corner in section.outline} == {
+        (0, 0),
+        (1, 0),
+        (0.5, 1),
+        (-0.25, 1),
+        (-0.25, 0.5),
+    }
 
 
 @pytest.mark.parametrize(

@@ -26,14 +26,11 @@ class _Tally:
     fault: int = -1  # a gate that makes some region non-smooth
     complete: bool = False
 
-    def add(self, signs: np.ndarray) -> None:
-        from exactfd.geometry import nonsmooth
-
-        faults = nonsmooth(self.net, signs)
-        faults = faults[faults >= 0]
-        if len(faults) and not self.nonsmooth:
-            self.fault = int(faults[0])
-        self.count, self.nonsmooth = self.count + len(signs), self.nonsmooth + len(faults)
+    def add(self, faults: np.ndarray) -> None:
+        gates = faults[faults >= 0]
+        if len(gates) and not self.nonsmooth:
+            self.fault = int(gates[0])
+        self.count, self.nonsmooth = self.count + len(faults), self.nonsmooth + len(gates)
         self.budget.report(f"{self.count:,} regions")
 
 
@@ -49,6 +46,7 @@ class _Tally:
     metavar="P;Q[;R]",
     help="Keep to the line or plane through these points, as in '0,0,0;1,0,2', or through those in a file.",
 )
+@options.certificate_option
 @options.budget_option
 @click.option("--jobs", type=click.IntRange(min=1), help="Threads.  [default: one a core]")
 @options.network_options
@@ -59,6 +57,7 @@ def command(
     output: str | None,
     plot: str | None,
     through: str | None,
+    certificate: str | None,
     budget: float,
     jobs: int | None,
     as_json: bool,
@@ -67,13 +66,19 @@ def command(
     """Count, list or draw the activation regions of NET: a file, or an architecture such as 2,16,16,1."""
     from exactfd.geometry.export import check_table_name
 
-    if through is not None and output is not None:
-        raise InputError("--output describes whole regions, so it cannot go with --through")
+    if through is not None and (output, certificate) != (None, None):
+        raise InputError(
+            "--output and --certificate are about whole regions, so they cannot go with --through"
+        )
     if output is not None:
         check_table_name(output)
+    if certificate is not None:
+        from exactfd import certificates
+
+        certificates.check_writable(certificate)
     net = options.open_network(name, **source)
     domain, points = net.domain(box), None if through is None else _points(through, net.inputs)
-    unwritten = [path for path in (plot, output) if path is not None]
+    unwritten = [path for path in (plot, output, certificate) if path is not None]
     with progress_bar() as progress:
         tally = _Tally(net, Budget(budget, progress))
         try:
@@ -90,6 +95,8 @@ def command(
                 f"Stopped: {str(error) or 'interrupted'}."
                 + "".join(f" {p} was not written." for p in unwritten)
             )
+    if certificate is not None and tally.complete:
+        certificates.write_regions(certificate, net, box, tally.count, tally.nonsmooth)
     place = f"in {domain}" if points is None else f"on the {'line' if len(points) == 2 else 'plane'}"
     _print(tally, place, as_json)
     return 0 if tally.complete else NO_SINGLE_VALUE
@@ -117,11 +124,12 @@ def _draw(path: str, tally: _Tally, box: str | None, points: Any) -> None:
 
 
 def _count_on_slice(tally: _Tally, box: str | None, points: Any) -> None:
+    from exactfd.geometry import nonsmooth
     from exactfd.geometry.slices import slice_of
 
     section = slice_of(tally.net, box, points)
     for block, inside in section.blocks(tally.budget):
-        tally.add(block.signs[inside, section.extra_gates :])
+        tally.add(nonsmooth(tally.net, block.signs[inside, section.extra_gates :]))
 
 
 def _enumerate(tally: _Tally, box: str | None, jobs: int | None, output: str | None) -> None:
@@ -129,7 +137,7 @@ def _enumerate(tally: _Tally, box: str | None, jobs: int | None, output: str | N
     from exactfd.geometry.region import user_blocks
 
     def counted(block: "Block") -> "Block":
-        tally.add(block.signs)
+        tally.add(block.faults())
         return block
 
     blocks = user_blocks(tally.net, box, tally.budget, jobs)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from exactfd.arithmetic import matmul
+from exactfd.arithmetic import matmul, primes
 from exactfd.arithmetic.modular import u64
 from exactfd.jacobian.frozen import Frozen, dot
 from exactfd.jit import jit
@@ -14,8 +14,12 @@ MAX_BLOCK = 1 << 14  # parameters of a neuron past layer 0: its echelon form the
 class Gradients:
     """The rows of `walls.evidence`, in its notation. A layer's *sources* are (h, t), its inputs and then t."""
 
-    def __init__(self, net: Network, p: int, rng: np.random.Generator) -> None:
-        self.net, self.p, self.frozen = net, p, Frozen(net, p)
+    def __init__(self, net: Network, rng: np.random.Generator) -> None:
+        # A prime at which a parameter vanishes would give a true bound, but a poor one.
+        nonzero = sum(np.count_nonzero(layer.matrix) for layer in net.layers)
+        reductions = (Frozen(net, p) for p in primes(net))
+        self.frozen = next(frozen for frozen in reductions if np.count_nonzero(frozen.theta) == nonzero)
+        self.net, self.p = net, (p := self.frozen.p)
         self.matrices, self._onward = [], []
         for layer, offset in zip(net.layers, net.parameter_offsets, strict=False):
             own = self.frozen.theta[offset : offset + layer.width * layer.block]

@@ -5,7 +5,6 @@ from fractions import Fraction
 
 import numpy as np
 
-from exactfd.arithmetic import primes
 from exactfd.budget import Budget
 from exactfd.errors import OutOfBudget
 from exactfd.network import Box, Network
@@ -44,7 +43,7 @@ class WallSearch:
         self._rng = np.random.default_rng(seed)
         self._guide = Guide(net, domain)
         self._walker, self._atlas = Walker(self._guide), Atlas(self._guide, domain, smooth_only)
-        self._blocks = Blocks(Gradients(net, next(primes(net)), self._rng), self._atlas, self._rng)
+        self._blocks = Blocks(Gradients(net, self._rng), self._atlas, self._rng)
         self._closing: Closing | None = None
         self._rounds = 0
         self._scout = Scout(self._walker, self._blocks, self._rng)
@@ -83,7 +82,10 @@ class WallSearch:
             if self.lower == self.net.architecture_bound:
                 return
             budget.check()
-            count = min(segments, int(most / (self._pieces_each + 8)), _BATCH_ENTRIES // 16 // self.net.inputs) + 1
+            count = (
+                min(segments, int(most / (self._pieces_each + 8)), _BATCH_ENTRIES // 16 // self.net.inputs)
+                + 1
+            )
             self._batch(count, min(2 * most, 4 * count * (self.net.gates + 1)), budget)
         self._rounds += 1
 

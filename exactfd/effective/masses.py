@@ -8,11 +8,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from flint import arb, ctx, fmpq
+from flint import arb, ctx, fmpq, fmpz
 
 from exactfd.budget import Budget
 from exactfd.effective.measures import Law
@@ -54,15 +55,17 @@ class Bell:
     high: End
 
     def ball(self) -> arb:
-        return _tail(self.low) if self.high is None else _tail(self.low) - _tail(self.high)
+        tail = _tail(self.low.p, self.low.q, ctx.prec)
+        return tail if self.high is None else tail - _tail(self.high.p, self.high.q, ctx.prec)
 
 
-def _tail(x: fmpq) -> arb:
-    """The standard normal's mass above x."""
-    square = arb(x * x * _HALF)
-    if x > _FAR:
+@lru_cache(maxsize=4)  # neighbours share an end
+def _tail(p: fmpz, q: fmpz, _bits: int) -> arb:
+    """The standard normal's mass above p / q."""
+    square = arb(p * p) / (2 * q * q)
+    if p > _FAR * q:
         return (-square).exp() * square.hypgeom_u(_HALF, _HALF) / (2 * arb.const_sqrt_pi())
-    return (square.sqrt() if x > 0 else -square.sqrt()).erfc() * _HALF
+    return (square.sqrt() if p > 0 else -square.sqrt()).erfc() * _HALF
 
 
 Mass = Rational | Angle | Bell

@@ -14,6 +14,7 @@ from exactfd.effective.weighed import Weighed, pose, weigh
 from exactfd.errors import InputError, OutOfBudget
 from exactfd.network import Network
 from exactfd.rank import Dimension, dimension
+from exactfd.rank.evidence import Evidence
 
 SAMPLE_SIZE = 100  # with neither a batch nor data, as in Figure 3.5 of the thesis
 
@@ -50,6 +51,7 @@ def effective_dimension(
         *(None, 0, ceiling, "bounded", net.parameters, net.architecture_bound),
         notes=net.notes,
         domain=str(domain) if batch is None else f"a batch of {len(batch):,} points",
+        gather=lambda: Evidence(net, domain, None, zeros or "off", None, None),
         epsilon=threshold,
         measure=weights,
         sample_size=SAMPLE_SIZE if sample is None else len(sample),
@@ -76,7 +78,9 @@ class _Effective:
         weighed, unknown, faults = self.weighed, self.unknown, self.weighed.faults
         sure, still_open = weighed.masses.at_least(unknown.epsilon)
         below = self._rank(sure, self.exclude)
-        above = self._rank(sure + still_open, self.exclude) if still_open else below
+        above = below
+        if still_open:  # the evidence for a batch's two bounds would have to be about the same points
+            above = self._rank(sure + still_open, self.exclude) if self.groups is None else unknown
         notes = [*below.notes, *self._about_zeros(sure, below)]
         if still_open:
             notes.append(f"{len(still_open):,} masses agree with epsilon to {MAX_BITS:,} bits, and stay open")
@@ -103,15 +107,20 @@ class _Effective:
             notes=tuple(dict.fromkeys([*unknown.notes, *notes])),
             regions=len(faults) if weighed.complete else None,
             interrupted=below.interrupted or above.interrupted,
-            gather=None if still_open or status == "undefined" else lambda: self._evidence(below),
+            gather=None
+            if status == "undefined"
+            else lambda: self._evidence(below, above if above.upper == upper else unknown),
             effective_regions=len(sure),
             effective_measure=measure,
             effective_sample_size=round(size) if isinstance(unknown.measure, Data) else size,
             open_regions=len(still_open),
         )
 
-    def _evidence(self, found: Dimension) -> Any:
-        return replace(found.evidence, box=self.weighed.domain, zeros="exclude" if self.exclude else "off")
+    def _evidence(self, below: Dimension, above: Dimension) -> Evidence:
+        evidence = below.evidence
+        if above is not below:
+            evidence = replace(evidence, upper=above.evidence.upper)
+        return replace(evidence, box=self.weighed.domain, zeros="exclude" if self.exclude else "off")
 
     def _rank(self, regions: Sequence[int], exclude: bool) -> Dimension:
         counted = [region for region in regions if not exclude or self.weighed.faults[region] < 0]

@@ -1,8 +1,7 @@
 """A network's regions with their masses: intervals for one input, else those that a data set reaches."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -10,7 +9,7 @@ import numpy as np
 from flint import fmpq
 
 from exactfd import rank, univariate
-from exactfd.budget import Budget
+from exactfd.budget import DEFAULT_SECONDS, Budget
 from exactfd.effective.masses import Counts, Intervals
 from exactfd.effective.measures import Data, Law, Measure, check_one_input, read_measure
 from exactfd.errors import InputError
@@ -78,7 +77,7 @@ class Weighed(ABC):
     def batch_dimension(self, groups: dict[int, np.ndarray]) -> rank.Dimension:
         """The rank at the points of some regions."""
         if not groups:
-            return self.dimension([])
+            return Weighed.dimension(self, [])
         gates = self.gates(list(groups)).repeat([len(points) for points in groups.values()], axis=0)
         return rank.span_dimension(self.net, gates, np.concatenate(list(groups.values())), self.budget)
 
@@ -220,18 +219,6 @@ class Line(Weighed):
         point = np.array([[fraction(end)]])
         return bool(on_walls(self.net, point, signs_at(self.net, point))[0] < 0)
 
-    def batch_dimension(self, groups: dict[int, np.ndarray]) -> rank.Dimension:
-        """A row is affine in x, so a region's two outermost points span the rows of all the others."""
-        general = super().batch_dimension
-        singles = {region for region, points in groups.items() if points[0, 0] == points[-1, 0]}
-        found = self._by_counts(list(groups), singles)
-        found = found or general({i: p[:1] if i in singles else p[[0, -1]] for i, p in groups.items()})
-        return replace(found, gather=lambda: general(groups).evidence)
-
-    def _by_counts(self, regions: list[int], singles: set[int]) -> rank.Dimension | None:
-        """The batch's dimension, if it does not depend on where in their regions the points lie."""
-        return None if singles else self.dimension(regions)
-
 
 class ShallowLine(Line):
     """The same for (1, n, 1), in n log n steps."""
@@ -241,22 +228,29 @@ class ShallowLine(Line):
         self.ends, self.faults = self._shallow.ends, self._shallow.faults
 
     def dimension(self, regions: Sequence[int]) -> rank.Dimension:
-        return self._proved(self._shallow.rank(regions), regions)
+        value = self._shallow.rank(regions)
+        found = univariate.ShallowDimension(value, len(regions), 0, -1, value)
+        return self._proved(value, lambda: Evidence(self.net, self.domain, None, "off", found, found))
 
-    def _by_counts(self, regions: list[int], singles: set[int]) -> rank.Dimension | None:
-        value = self._shallow.batch_rank(regions, singles)
-        return None if value is None else self._proved(value, regions)
+    def batch_dimension(self, groups: dict[int, np.ndarray]) -> rank.Dimension:
+        singles = [region for region, points in groups.items() if points[0, 0] == points[-1, 0]]
+        value, general = self._shallow.batch_rank(groups, singles), super().batch_dimension
+        if value is None:
+            return general(groups)
 
-    def _proved(self, value: int, regions: Sequence[int]) -> rank.Dimension:
-        net = self.net
+        def evidence() -> Evidence:
+            """The checker knows batches only by their rows, so the general route has to find them."""
+            self.budget = Budget(DEFAULT_SECONDS)
+            found = general(groups)
+            if found.status != "proved":
+                raise InputError("this batch is too large for a certificate")
+            return found.evidence
 
-        def evidence() -> Any:
-            found = univariate.ShallowDimension(value, len(regions), 0, -1, value)
-            return Evidence(net, self.domain, None, "off", found, found)
+        return self._proved(value, evidence)
 
-        return rank.Dimension(
-            value, value, value, "proved", net.parameters, net.architecture_bound, gather=evidence
-        )
+    def _proved(self, value: int, gather: Callable[[], Evidence]) -> rank.Dimension:
+        sizes = self.net.parameters, self.net.architecture_bound
+        return rank.Dimension(value, value, value, "proved", *sizes, gather=gather)
 
     def ranks(self, regions: Sequence[int], cuts: Sequence[int]) -> list[int]:
         known = [0, *self._shallow.profile(regions)]

@@ -69,7 +69,7 @@ EXPERIMENTS: dict[str, Experiment] = {
 
 def reproduce(names: Iterable[str], context: Context) -> Iterator[dict[str, Any]]:
     """Run the named experiments, or the usual ones, and yield what each found as it ends."""
-    chosen = [_find(name) for name in names] or [name for name, entry in EXPERIMENTS.items() if entry.usual]
+    chosen = [find(name) for name in names] or [name for name, entry in EXPERIMENTS.items() if entry.usual]
     check_workers(context.jobs, context.scheduler)
     assert context.out is not None
     make_folder(context.out)
@@ -81,7 +81,7 @@ def reproduce(names: Iterable[str], context: Context) -> Iterator[dict[str, Any]
         yield record | {"files": own.written}
 
 
-def _find(name: str) -> str:
+def find(name: str) -> str:
     """The experiment that `name` is, or ends: "fig-3.1" and "3.1" mean "liang-fig-3.1"."""
     wanted = name.strip().lower().replace("figure", "fig")
     matches = [known for known in EXPERIMENTS if f"-{known}".endswith(f"-{wanted}")]

@@ -6,8 +6,9 @@ from typing import Any
 import click
 
 from exactfd.cli import options, output
+from exactfd.errors import InputError
 from exactfd.experiments.context import Context
-from exactfd.experiments.registry import EXPERIMENTS, reproduce
+from exactfd.experiments.registry import EXPERIMENTS, find, reproduce
 
 _LIST = "\b\nExperiments (those marked * run only when named):\n" + "\n".join(
     f"  {name + '*' * (not entry.usual):23}{entry.about}" for name, entry in EXPERIMENTS.items()
@@ -39,6 +40,8 @@ def command(
 ) -> None:
     """Rerun the papers' experiments, and write the data and the figure of each."""
     given = {name: value for name, value in others.items() if value is not None}
+    if given and "hidden-symmetries" not in map(find, names):
+        raise InputError(f"--{next(iter(given))} applies only to hidden-symmetries")
     records = []
     with output.progress_bar() as progress:
         for record in reproduce(

@@ -22,7 +22,8 @@ import exactfd as fd
 data = np.random.default_rng({seed}).random(({rows}, 784))
 before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 fd.lid(data)
-print((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / (2**20 if sys.platform == "darwin" else 2**10))
+after = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+print((after - before) / (2**20 if sys.platform == "darwin" else 2**10))
 """
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from exactfd.budget import Budget, Progress
 from exactfd.errors import InputError
+from exactfd.intrinsic.cloud import blocks
 from exactfd.intrinsic.estimates import check_request
 from exactfd.intrinsic.layers import inputs_of
 from exactfd.intrinsic.subsets import Subsets
@@ -63,6 +64,11 @@ class Neurons(list[Neuron]):
         counts = Counter(neuron.type for neuron in self)
         return {name: counts[name] for name in TYPES}
 
+    @property
+    def never_on(self) -> int:
+        """The neurons that are dead on the data. By their sizes they count as inverted."""
+        return sum(not neuron.high.size for neuron in self)
+
     def rows(self) -> list[list[Any]]:
         """The table under `HEADER`."""
         return [[n.layer, n.neuron, n.type, *vars(n.high).values(), *vars(n.low).values()] for n in self]
@@ -76,12 +82,16 @@ class Neurons(list[Neuron]):
         ]
 
     def to_json(self) -> dict[str, Any]:
-        return {"types": self.types, "thresholds": THRESHOLDS, "neurons": [asdict(neuron) for neuron in self]}
+        return {
+            "types": self.types,
+            "never_on": self.never_on,
+            "thresholds": THRESHOLDS,
+            "neurons": [asdict(neuron) for neuron in self],
+        }
 
     def __repr__(self) -> str:
-        return f"{len(self):,} neurons: " + ", ".join(
-            f"{count:,} {name}" for name, count in self.types.items()
-        )
+        types = ", ".join(f"{count:,} {name}" for name, count in self.types.items())
+        return f"{len(self):,} neurons: {types}" + f" ({self.never_on:,} never on)" * bool(self.never_on)
 
     def _repr_html_(self) -> str:
         lines = [("th", self.HEADER), *(("td", row) for row in self.cells())]
@@ -112,7 +122,7 @@ def neurons(
     >>> found, found[0].high.size, found[0].high.dominant
     (2 neurons: 1 normal, 1 balanced, 0 inverted, 3, 'b')
     """
-    from exactfd.intrinsic.datasets.reading import as_labels
+    from exactfd.intrinsic.datasets.labels import as_labels
 
     rows, subsets = inputs_of(net, X), None
     if method is not None:
@@ -139,7 +149,6 @@ def neurons(
 def _gates(net: Network, rows: np.ndarray) -> np.ndarray:
     """For each gate, whether it is on at each row."""
     from exactfd.geometry.points import signs_at
-    from exactfd.intrinsic.cloud import blocks
 
     if not net.gates:
         raise InputError("the network has no ReLU neuron")

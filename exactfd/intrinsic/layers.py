@@ -50,11 +50,10 @@ def lid_through(net: Network, X: Any, k: int = 100, method: str = "mle", **optio
     if options.get("queries") is not None:
         raise InputError("queries cannot be followed through a network: pass them as the data")
     stages = [Stage(0, net.inputs, estimate(rows, k, method, **options))]
+    lenient: dict[str, Any] = options | {"strict": False}
     for number, values in enumerate(_activations(net, rows), 1):
         try:
-            stages.append(
-                Stage(number, values.shape[1], estimate(values, k, method, **options | {"strict": False}))
-            )
+            stages.append(Stage(number, values.shape[1], estimate(values, k, method, **lenient)))
         except NoEstimate as error:
             stages.append(Stage(number, values.shape[1], None, str(error)))
     return stages

@@ -81,7 +81,7 @@ def activation_sets(path: PathLike, table: Neurons, title: str) -> None:
                     [s.size for s in shown], heights, 14, marker=marker, alpha=0.6, label=f"{side} set"
                 )
             axes.set(xscale="log", xlabel="size of the set", ylabel=panels[key])
-            axes.legend(frameon=False)
+            axes.legend()
         canvas.suptitle(title, parse_math=False)
 
 

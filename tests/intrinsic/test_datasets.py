@@ -51,6 +51,8 @@ def test_numpy_files(tmp_path):
         ("id;Label\n7;cat\n8;dog\n9;cat\n", ["cat", "dog", "cat"]),
         ("id,label\na,cat\nb,dog\nc,cat\n", ["cat", "dog", "cat"]),
         ("red fox\nbig dog\nred fox\n", ["red fox", "big dog", "red fox"]),
+        ("Pets\n\nanimal\ncat\ndog\nCAT \n", ["cat", "dog", "cat"]),
+        ("a\nA\na\n", ["a", "A", "a"]),
         ("1,2,1\n", [1, 2, 1]),
     ],
 )
@@ -63,6 +65,33 @@ def test_one_label_too_many_is_no_header(tmp_path):
     (tmp_path / "labels.csv").write_text("cat\ndog\ncat\ndog\n")
     with pytest.raises(InputError, match="4 labels, but the data has 3 rows"):
         read_labels(tmp_path / "labels.csv", 3)
+
+
+@pytest.mark.parametrize("cell", ["NaN", "n/a", "inf"])
+def test_a_missing_label_is_no_class(tmp_path, cell):
+    (tmp_path / "labels.csv").write_text(f"label\n1\n{cell}\n2\n")
+    with pytest.raises(InputError, match=f"label 2 is '{cell}'"):
+        read_labels(tmp_path / "labels.csv", 3)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x,y,species\n0,1,cat\n2,3,dog\n",
+        "name,x,,y,class\nTom,0,,1,cat\nRex,2,,3,dog\n",
+        "0,1,cat\n2,3,dog\n",
+    ],
+)
+def test_columns_of_words_are_no_coordinates(tmp_path, text):
+    (tmp_path / "data.csv").write_text(text)
+    data = read_data(tmp_path / "data.csv")
+    assert (data.labels.tolist(), data.rows.tolist()) == (["cat", "dog"], [[0, 1], [2, 3]]) and data.notes
+
+
+def test_a_missing_label_does_not_cost_the_points(tmp_path):
+    (tmp_path / "data.csv").write_text("x,label\n0,cat\n2,\n")
+    data = read_data(tmp_path / "data.csv")
+    assert data.rows.tolist() == [[0], [2]] and data.labels is None and "label 2 is ''" in data.notes[0]
 
 
 def test_a_label_column_by_position(tmp_path):
@@ -82,6 +111,7 @@ def test_a_label_column_by_position(tmp_path):
         ("data_batch_1", b"\x80\x02", "pickle"),
         ("a.npy", b"\x93NUMPY", "not a whole .npy"),
         ("a.npz", b"PK", "not a whole .npz"),
+        ("a.csv", b"x,y\n1,nan\n3,nan\n", "line 2, column 2"),
         ("a.csv", b"x,y\n1,2\n3,nan\n", "line 3, column 2"),
     ],
 )

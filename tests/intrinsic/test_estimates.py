@@ -135,6 +135,7 @@ def test_neighbours_at_one_distance(method, move):
         (np.eye(20), {"k": 5}, "all at one distance"),
         (grid(9, 2), {"method": "twonn"}, "as on a grid"),
         ([0, 1e-200, 1, 2, 3], {"k": 2}, "underflows"),
+        ([[1, i * 1e-200] for i in range(5)], {"k": 2}, "underflows"),
         (normal(20, 2), {"k": 1}, "k is 1"),
         (normal(20, 2), {"k": 2.5}, "k is 2.5"),
         (normal(20, 2), {"k": 2, "convention": "k-2"}, "3 or more"),

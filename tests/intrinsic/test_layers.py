@@ -60,6 +60,11 @@ def test_a_sign_that_floats_get_wrong():
     assert neurons(net, [[1e17, 1, 1e17], [1, 0, 1]], method=None)[0].high.size == 1
 
 
+def test_dead_neurons_are_counted():
+    found = neurons(fd.Network([([[1], [0]], [0, 0]), ([[1, 1]], None)]), [1, 2, 3])
+    assert repr(found) == "2 neurons: 1 normal, 0 balanced, 1 inverted (1 never on)"
+
+
 def test_the_thresholds():
     assert [neuron_type(high, 9 - high) for high in (0, 3, 4, 5, 6)] == ["inverted"] * 2 + [
         "balanced"

@@ -64,12 +64,12 @@ def fall_then_rise(curves: dict[str, list[dict[str, Any]]]) -> Judgement:
 
 def small_sets_are_simple(neurons: list[dict[str, Any]]) -> Judgement:
     """In most unbalanced neurons, the small set has the lower LID and the more dominant class."""
-    pairs = [
+    sets = [
         sorted((n["high"], n["low"]), key=lambda side: side["size"])
         for n in neurons
         if n["type"] != "balanced"
     ]
-    pairs = [(small, huge) for small, huge in pairs if None not in (small["lid"], huge["lid"])]
+    pairs = [(small, huge) for small, huge in sets if None not in (small["lid"], huge["lid"])]
     lower = sum(small["lid"] < huge["lid"] for small, huge in pairs)
     purer = sum(small["share"] > huge["share"] for small, huge in pairs)
     line = (

@@ -8,6 +8,7 @@ from exactfd.intrinsic.cloud import Cloud
 from exactfd.jit import jit
 
 UNDERFLOW = 2.0**-100  # more than float32 can lose to underflow in a squared distance, in a frame's unit
+_LEAST_EXPONENT = -400  # so that the unit can be squared
 
 
 class Frame(NamedTuple):
@@ -19,13 +20,16 @@ class Frame(NamedTuple):
 
 
 def frame_of(reference: Cloud, queries: Cloud) -> Frame:
-    arrays = [reference.data] if queries.data is reference.data else [reference.data, queries.data]
+    # A few rows are gathered; many are covered by their whole matrix, which needs no copy.
+    covers = (c.data[c.rows] if 8 * len(c) < len(c.data) else c.data for c in (reference, queries))
+    arrays = list({id(array): array for array in covers}.values())
     low = np.min([array.min(axis=0) for array in arrays], axis=0).astype(np.float64)
     high = np.max([array.max(axis=0) for array in arrays], axis=0).astype(np.float64)
     columns = np.flatnonzero(low < high)
     spread = reference.data[reference.rows[:: 1 + len(reference) // 64]][:, columns]
     centre = np.median(spread.astype(np.float64), axis=0)  # an outlier would drag the mean from the rest
-    return Frame(columns.astype(np.uint32), centre, 2.0 ** -int(np.frexp((high - low).max())[1]))
+    exponent = max(int(np.frexp((high - low).max())[1]), _LEAST_EXPONENT)
+    return Frame(columns.astype(np.uint32), centre, 2.0**-exponent)
 
 
 @jit(fastmath={"reassoc", "contract"})

@@ -4,7 +4,7 @@ A list takes every value up to its bound, and is cut back only when it is full. 
 steps a value, none of them a branch that the processor could mispredict, as a heap's are.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -45,10 +45,11 @@ def cut(values: np.ndarray, labels: np.ndarray, count: int, keep: int) -> float:
             split += np.uint64((value < pivot) | ((value == pivot) & (label < pivot_label)))
         values[high], labels[high] = values[split], labels[split]
         values[split], labels[split] = pivot, pivot_label
-        if np.int64(split) >= keep - 1:
-            high = np.int64(split) - 1
-        if np.int64(split) <= keep - 1:
-            low = np.int64(split) + 1
+        place: Any = np.int64(split)
+        if place >= keep - 1:
+            high = place - 1
+        if place <= keep - 1:
+            low = place + 1
     return values[keep - 1]
 
 

@@ -14,6 +14,7 @@ from exactfd.facts.relaxation import Relaxation
 from exactfd.facts.signs import ALL, NEGATIVE, POSITIVE, ZERO, at, bits, unpack
 
 _SLACK = 1e-6  # a part below this is 0 to the LP solver, whose margins are 1
+_DEEPER = 4.0  # an error counts so much more with each layer: at depth 6 that makes trees a third the size
 
 
 @dataclass
@@ -46,6 +47,7 @@ class Branching:
         self.lp = Relaxation(self.model, cube, reach, root)
         self.gates: list[int] = self.lp.gates[~self.lp.linear].tolist()
         self._literals = {bits(g, signs): g for g in self.gates for signs in (POSITIVE, NEGATIVE | ZERO)}
+        self._urgency = _DEEPER ** (self.model.layer_of[self.lp.units] - self.model.depth(cube))
         self.outcome: Closed | Witness | None = None
 
     def run(self) -> Iterator[None]:
@@ -135,14 +137,11 @@ class Branching:
         error = np.minimum(p, n)
         wrong = np.flatnonzero(error > slack)
         if len(wrong):
-            i = self._choose(wrong, p, n)
+            i = wrong[-1 if point.dtype == object else (error * self._urgency)[wrong].argmax()]
             return _Fork(excluded, Split(int(lp.gates[i]), 1), int(p[i] < n[i]))
         negative, zero, positive = unpack(excluded, self.model.net.gates)[lp.gates].T
         touching = np.flatnonzero(positive & ~zero & ~negative & ~lp.linear & (n <= slack))
         return _Fork(excluded, Split(int(lp.gates[touching[-1]]), -1), 0) if len(touching) else None
-
-    def _choose(self, wrong: np.ndarray, p: np.ndarray, n: np.ndarray) -> int:
-        return wrong[np.minimum(p, n)[wrong].argmax()]
 
     def _near(self, centre: np.ndarray) -> Generator[None, None, Witness]:
         """The cube holds all round `centre`, so a short random step stays in it and leaves the walls."""

@@ -67,7 +67,7 @@ class Prover:
         budget = budget or Budget()
         cubes = [tuple(sorted({(int(gate), bool(on)) for gate, on in cube})) for cube in cubes]
         shares = dict(zip(cubes, [1.0] * len(cubes) if worth is None else worth, strict=True))
-        queue = sorted(self._place(cube, share) for cube, share in shares.items())
+        queue = sorted(self._place(cube, share) for cube, share in shares.items() if self.is_open(cube))
         witnessed = False
         while queue and budget.remaining > 0 and not (eager and witnessed and queue[0][0]):
             cube = heapq.heappop(queue)[-1]

@@ -1,6 +1,7 @@
 """Exact candidates for the kernel of a row space, beyond the scaling of neurons."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +27,7 @@ def lifted_kernel(
 
     If the rows were taken at points, `points` has the exact row (x, 1) of each, with this denominator.
     """
-    net, basis = space.net, space.basis
+    net = space.net
     gauge = _gauge(space)
     # Echelon form from the last column makes each vector end as early in the network as it can.
     order = np.concatenate([gauge, np.setdiff1d(np.arange(net.parameters), gauge)[::-1]])
@@ -37,22 +38,50 @@ def lifted_kernel(
     vectors = np.zeros((len(free), net.parameters), np.uint32)
     vectors[:, order[form.free]] = form.tail[hidden]
     vectors[np.arange(len(free)), free] = 1
+    return Kernel(len(free), Lifter(space, points, denominator).lift(vectors, free, budget))
 
-    rows = np.arange(space.rank)
 
-    def solve(q: int, columns: np.ndarray) -> Echelon:
-        nonlocal rows
-        x = basis.x[rows] if points is None else points[basis.index[rows]]
-        matrix = Frozen(net, q).rows(basis.gates[rows], residues(x, q), residues(basis.y[rows], q), columns)
-        small = Echelon(len(columns), q)
-        fresh = small.add(matrix, budget)
-        if small.rank == np.isin(columns, free, invert=True).sum():
-            rows = rows[fresh]  # these span, so later primes need no others
-        return small
+class Lifter:
+    """Lifts kernel vectors of a row space, by solving for them again in its own rows modulo other primes."""
 
-    return Kernel(
-        len(free), lift_kernel(vectors, free, space.p, solve, primes(net, denominator, random=True), budget)
-    )
+    def __init__(self, space: RowSpace, points: np.ndarray | None = None, denominator: int = 1) -> None:
+        self.space, self.basis, self.points = space, space.basis, points
+        self._fresh = primes(space.net, denominator, random=True)
+        self._networks: dict[int, Frozen] = {}
+
+    def lift(self, vectors: np.ndarray, free: np.ndarray, budget: Budget) -> Iterator[list[Vector]]:
+        """`vectors` and `free` are as `lift_kernel` takes them."""
+        basis, space = self.basis, self.space
+        rows: np.ndarray | None = None
+
+        def solve(q: int, columns: np.ndarray) -> Echelon:
+            nonlocal rows
+            if rows is None:
+                entries = space.frozen.entries(*self._passes, columns)
+                rows = np.flatnonzero(entries.any(axis=1))
+                if 2 * len(columns) < len(rows):
+                    rows = rows[Echelon(len(columns), space.p).add(entries[rows], budget)]
+            x = basis.x[rows] if self.points is None else self.points[basis.index[rows]]
+            matrix = self._networks[q].rows(
+                basis.gates[rows], residues(x, q), residues(basis.y[rows], q), columns
+            )
+            small = Echelon(len(columns), q)
+            fresh = small.add(matrix, budget)
+            if small.rank == len(set(columns.tolist()).difference(free.tolist())):
+                rows = rows[fresh]  # these span, so later primes need no others
+            return small
+
+        return lift_kernel(vectors, free, space.p, solve, self._primes(), budget)
+
+    @cached_property
+    def _passes(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.space.frozen.passes(self.basis.gates, self.basis.x, self.basis.y)
+
+    def _primes(self) -> Iterator[int]:
+        yield from list(self._networks)
+        for q in self._fresh:
+            self._networks[q] = Frozen(self.space.net, q)
+            yield q
 
 
 def _gauge(space: RowSpace) -> np.ndarray:

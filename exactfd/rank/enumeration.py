@@ -75,6 +75,7 @@ def by_enumeration(question: Question) -> Route:
     question.regions, question.nonsmooth = regions, faulty
     question.undefined = not visited.count
     gates, visited.gates = np.concatenate(visited.gates), []
+    question.visited = gates, space
     yield from Span(net, bounds, gates, witness=visited.point).route(question.prove, space)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from exactfd import univariate
 from exactfd.budget import DEFAULT_SECONDS, Budget, Progress
 from exactfd.errors import InputError
-from exactfd.network import Box, Network
+from exactfd.network import Network
 from exactfd.rank.batch import by_points
 from exactfd.rank.bounds import Route, for_seconds, race
 from exactfd.rank.enumeration import by_enumeration, expected_seconds
@@ -39,18 +39,17 @@ def dimension(
     >>> dimension(Network.random((2, 5, 5, 1), seed=0), box=(-1, 1)).value
     37
     """
-    if not isinstance(net, Network):
-        raise InputError(f"net is a {type(net).__name__}: expected a Network, as `load` gives")
-    if zeros not in (None, "off", "exclude"):
-        raise InputError(f"zeros is {zeros!r}: expected 'off' or 'exclude'")
-    question = Question(net, Budget(budget, progress), net.domain(box), None, zeros or "off", prove)
+    question = Question.pose(net, box, zeros, Budget(budget, progress))
+    question.prove = prove
     if points is not None:
         if box is not None:
             raise InputError("give a box or a batch of points, not both")
         question.points = net.as_points(points)
-    elif box is not None and question.box != Box.of(box, net.inputs):
-        question.notes.append("the box was cut to the one that the network clamps its inputs to")
-    question.bounds.tighten(_route(question, zeros == "off"), prove)
+    return answer(question, zeros == "off")
+
+
+def answer(question: Question, allow_walls: bool = False) -> Dimension:
+    question.bounds.tighten(_route(question, allow_walls), question.prove)
     if question.fault >= 0:
         question.notes.append(_about_zeros(question))
     return question.result()

@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from exactfd.budget import Budget
+from exactfd.errors import InputError
+from exactfd.jacobian import RowSpace
 from exactfd.network import Box, Network
 from exactfd.rank.bounds import Bounds
 from exactfd.rank.evidence import Evidence
@@ -14,7 +17,10 @@ from exactfd.rank.result import Dimension
 
 @dataclass
 class Question:
-    """`box` and `points` are in the user's units. `fault` is a gate that made something non-smooth."""
+    """`box` and `points` are in the user's units. `fault` is a gate that made something non-smooth.
+
+    `visited` is set once enumeration is complete: the patterns that count, and their rows if those were reduced.
+    """
 
     net: Network
     budget: Budget
@@ -26,7 +32,20 @@ class Question:
     nonsmooth: int | None = None
     fault: int = -1
     undefined: bool = False
+    visited: tuple[np.ndarray, RowSpace | None] | None = None
     notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def pose(cls, net: Network, box: Any, zeros: str | None, budget: Budget) -> "Question":
+        """The question that a user's arguments ask, once they are checked."""
+        if not isinstance(net, Network):
+            raise InputError(f"net is a {type(net).__name__}: expected a Network, as `load` gives")
+        if zeros not in (None, "off", "exclude"):
+            raise InputError(f"zeros is {zeros!r}: expected 'off' or 'exclude'")
+        question = cls(net, budget, net.domain(box), zeros=zeros or "off")
+        if box is not None and question.box != Box.of(box, net.inputs):
+            question.notes.append("the box was cut to the one that the network clamps its inputs to")
+        return question
 
     @cached_property
     def bounds(self) -> Bounds:

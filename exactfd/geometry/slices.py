@@ -75,7 +75,7 @@ def slice_of(net: Network, box: Any = None, through: Any = None) -> Slice:
     if through is None:
         size = min(net.inputs, 2)
         origin = [_ZERO] * size + [_middle(*side) for side in domain.sides[size:]]
-        frame = np.column_stack([np.eye(net.inputs, size, dtype=int), origin])
+        frame = np.column_stack([np.eye(net.inputs, size, dtype=int), np.array(origin)])
         return Slice(net, frame, Box(domain.sides[:size]))
     points = fractions(exact_array(through, "the slice's points"))
     points = points.reshape(len(points), -1) if points.ndim and points.size else points

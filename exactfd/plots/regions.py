@@ -85,7 +85,7 @@ def _window(sides: Box, found: Outlines) -> Box:
     tail = 0.06 if points.shape[1] == 2 and len(points) > 100 else 0
     window = []
     for column, (low, high) in zip(points.T, sides.sides, strict=True):
-        spread = np.quantile(column, [tail, 1 - tail]) if len(column) else []
+        spread = np.quantile(column, [tail, 1 - tail]) if len(column) else column
         known = [*map(Fraction, spread), *(end for end in (low, high) if end is not None)] or [Fraction(0)]
         margin = (max(known) - min(known)) / 6 or max(abs(known[0]), Fraction(1))
         unit = Fraction(10) ** math.floor(math.log10(margin.numerator) - math.log10(margin.denominator) - 1)
@@ -120,7 +120,7 @@ def _draw_line(section: Slice, found: Outlines, limits: np.ndarray, ax: Any) -> 
         ticks = [y for y in ax.get_yticks() if low <= y <= high]
         ax.set(yticks=ticks, ylim=(low - (high - low) * strip / (1 - strip), high))
         _draw_patterns(net, found.signs, knots, ax)
-    _legend(colours, ax, graphs if net.outputs > 1 else [])
+    _legend(colours, ax, graphs if net.outputs > 1 else [], "upper right" if many else "best")
 
 
 def _draw_patterns(net: Network, signs: np.ndarray, knots: np.ndarray, ax: Any) -> None:
@@ -164,7 +164,7 @@ def _draw_plane(section: Slice, found: Outlines, limits: np.ndarray, ax: Any) ->
         walls.set_capstyle("round")
         ax.add_collection(walls)
     ax.set(xlim=limits[0], ylim=limits[1])
-    _legend(colours, ax, [])
+    _legend(colours, ax, [], "upper right")
 
 
 def _mark_points(size: int, ax: Any) -> None:
@@ -178,13 +178,13 @@ def _mark_points(size: int, ax: Any) -> None:
         ax.set_ylabel("$t$")
 
 
-def _legend(colours: dict[int, Any], ax: Any, graphs: list[Any]) -> None:
+def _legend(colours: dict[int, Any], ax: Any, graphs: list[Any], place: str) -> None:
     from matplotlib.lines import Line2D
 
     layers = list(colours)
     shown = layers if len(layers) <= len(_COLOURS) else [layers[0], layers[len(layers) // 2], layers[-1]]
     if keys := [Line2D([], [], color=colours[layer], label=f"layer {layer + 1}") for layer in shown] + graphs:
-        ax.legend(handles=keys, loc="upper right", fontsize="small", framealpha=0.92, handlelength=1.2)
+        ax.legend(handles=keys, loc=place, fontsize="small", framealpha=0.92, handlelength=1.2)
 
 
 def _colours(net: Network) -> dict[int, Any]:

@@ -4,7 +4,8 @@ import pandas as pd
 import pytest
 
 from exactfd.geometry import region
-from tests.cases import CASES
+from tests import reference
+from tests.cases import CASES, random_case
 
 
 def test_counts(cli):
@@ -19,6 +20,15 @@ def test_counts(cli):
 def test_a_non_smooth_region_names_its_neuron(cli, tmp_path):
     CASES["zeroed neuron"][0].save(tmp_path / "net.json")
     assert "6 not parametrically smooth: layer 1, neuron 2" in cli("regions", tmp_path / "net.json").out
+
+
+def test_one_input_and_one_hidden_layer_are_counted_by_sorting(cli, tmp_path):
+    for seed in range(60):
+        net, _ = random_case(seed, inputs=1, width=5, depth=1)
+        net.save(tmp_path / "net.json")
+        found, expected = cli("regions", tmp_path / "net.json", "--json").json, reference.regions(net)
+        assert found["count"] == len(expected)
+        assert found["nonsmooth"] == sum(not reference.is_smooth(net, signs) for signs in expected)
 
 
 def test_output_and_plot(cli, tmp_path):
@@ -55,6 +65,13 @@ def test_the_budget_gives_a_lower_bound_and_no_file(cli, tmp_path):
     assert (result.status, result.json["count"]) == (3, None)
     assert "r.csv was not written" in result.err
     assert not list(tmp_path.iterdir())
+
+
+def test_a_slice_is_drawn_where_the_regions_cannot_be_counted(cli, tmp_path):
+    assert cli("regions", "30,4,1", "--box=0:1").status == 2
+    result = cli("regions", "30,4,1", "--box=0:1", "--plot", tmp_path / "r.svg")
+    assert (result.status, (tmp_path / "r.svg").exists()) == (3, True)
+    assert "corners" in result.err
 
 
 def test_ctrl_c_gives_a_lower_bound(cli, monkeypatch):

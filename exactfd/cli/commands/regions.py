@@ -64,13 +64,15 @@ def command(
     **source: Any,
 ) -> int:
     """Count, list or draw the activation regions of NET: a file, or an architecture such as 2,16,16,1."""
-    from exactfd.geometry.export import check_table_name
+    from exactfd.univariate import shallow
 
     if through is not None and (output, certificate) != (None, None):
         raise InputError(
             "--output and --certificate are about whole regions, so they cannot go with --through"
         )
     if output is not None:
+        from exactfd.geometry.export import check_table_name
+
         check_table_name(output)
     if certificate is not None:
         from exactfd import certificates
@@ -85,12 +87,18 @@ def command(
             if plot is not None:
                 _draw(plot, tally, box, points)
                 unwritten.remove(plot)
-            if points is None:
-                _enumerate(tally, box, jobs, output)
-            else:
+            if points is not None:
                 _count_on_slice(tally, box, points)
+            elif output is None and shallow.applies(net):  # sorting counts without spelling out n^2 signs
+                tally.add(np.array(shallow.Shallow(net, net.inner_box(box)).faults))
+            else:
+                _enumerate(tally, box, jobs, output)
             tally.complete = True
-        except (OutOfBudget, KeyboardInterrupt) as error:
+        except (OutOfBudget, KeyboardInterrupt, InputError) as error:
+            # With the picture saved, regions that are too many to count are no fault of the input.
+            if isinstance(error, InputError) and (plot is None or unwritten):
+                raise
+            tally.count = max(tally.count, 1)
             note(
                 f"Stopped: {str(error) or 'interrupted'}."
                 + "".join(f" {p} was not written." for p in unwritten)

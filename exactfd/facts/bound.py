@@ -15,9 +15,9 @@ from exactfd.errors import OutOfBudget
 from exactfd.facts.candidates import Candidates
 from exactfd.facts.evidence import Cube, Proof, in_order
 from exactfd.facts.prover import Prover
-from exactfd.facts.span import SparseSpan
 from exactfd.jacobian.identities import Identity, prove_identity
 from exactfd.jacobian.patterns import Patterns
+from exactfd.jacobian.sparse import SparseSpan
 from exactfd.network import Box, Network
 from exactfd.network.numbers import fractions
 

@@ -1,4 +1,4 @@
-"""Supplies of exact kernel vectors, from which each mechanism takes those on the parameters that it concerns."""
+"""Supplies of exact kernel vectors, from which each mechanism takes those on its own parameters."""
 
 from collections.abc import Sequence
 from copy import copy
@@ -9,11 +9,11 @@ import numpy as np
 from exactfd.arithmetic import Echelon, primes
 from exactfd.arithmetic.lifting import UnluckyPrime, Vector
 from exactfd.budget import Budget
-from exactfd.facts.span import SparseSpan
 from exactfd.jacobian import RowSpace
 from exactfd.jacobian.identities import prove_identity
 from exactfd.jacobian.kernel import Lifter
 from exactfd.jacobian.patterns import Patterns
+from exactfd.jacobian.sparse import SparseSpan
 from exactfd.network import Network
 
 
@@ -80,7 +80,7 @@ class WholeKernel:
         return len(self.taken.free)
 
     def _choose(self, columns: np.ndarray, taken: Echelon) -> tuple[np.ndarray, np.ndarray]:
-        """The new vectors on these columns, by their values on the free ones, and the column that each owns."""
+        """The new vectors on these columns, by their values on the free ones, and each one's own column."""
         form = self.space.echelon
         own = self.place[columns][self.place[columns] >= 0]
         within = Echelon(len(own), form.p)

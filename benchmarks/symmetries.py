@@ -1,4 +1,4 @@
-"""How much of the hidden kernel `symmetries` explains on random networks, and its time over that of `dimension`."""
+"""How much `symmetries` explains on random networks, and its time over that of `dimension`."""
 
 from collections.abc import Iterator
 

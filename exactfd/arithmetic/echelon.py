@@ -29,7 +29,7 @@ class Echelon:
 
     def add(self, rows: np.ndarray, budget: Budget | None = None) -> np.ndarray:
         """Add rows of residues, and say which were independent of all before them."""
-        rows = np.require(rows, np.uint32, "CW")
+        rows = np.require(rows, np.uint32, ["C", "W"])
         if rows.ndim != 2 or rows.shape[1] != self.columns:
             raise ValueError(f"rows of shape {rows.shape} do not have {self.columns} columns")
         fresh = np.zeros(len(rows), np.bool_)
@@ -45,7 +45,7 @@ class Echelon:
         return fresh
 
     def kernel(self, values: np.ndarray | None = None) -> np.ndarray:
-        """Kernel vectors as rows: the basis that is a unit vector on `free`, or those with these values there."""
+        """Kernel vectors as rows: those with these values on `free`, by default the unit vectors."""
         if values is None:
             values, products = np.eye(len(self.free), dtype=np.uint32), self.tail
         else:

@@ -73,7 +73,7 @@ def lift_kernel(
 
 
 def _reconstruct(images: np.ndarray, units: list[int], modulus: int) -> list[int] | None:
-    """The least integer multiple of the vector of small fractions that has these residues, if there is one."""
+    """The least integer multiple of the vector of small fractions with these residues, if any."""
     bound = 1 << modulus.bit_length() // 2 - _MARGIN
     entries: list[tuple[int, int]] = []
     denominator = 1

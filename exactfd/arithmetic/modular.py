@@ -88,7 +88,7 @@ def power(base: int, exponent: int, p: int) -> int:
 def matmul(a: np.ndarray, b: np.ndarray, p: int) -> np.ndarray:
     """The product of two matrices of residues. Zeros in `a` cost nothing."""
     out = np.zeros((a.shape[0], b.shape[1]), np.uint32)
-    add_product(out, np.require(a, np.uint32, "CW"), np.require(b, np.uint32, "CW"), p)
+    add_product(out, np.require(a, np.uint32, ["C", "W"]), np.require(b, np.uint32, ["C", "W"]), p)
     return out
 
 

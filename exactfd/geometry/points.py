@@ -24,7 +24,7 @@ def signs_at(net: Network, points: np.ndarray, budget: Budget | None = None) -> 
         chunk, found = points[start : start + step], signs[start : start + step]
         found[:] = _float_signs(net, nearest_floats(chunk))
         doubtful = np.flatnonzero((found == 0).any(axis=1))
-        exact_step = max(1, 8 * _ENTRIES // net.parameters)
+        exact_step = max(1, 8 * _ENTRIES // (net.parameters * len(net.layers)))  # integers grow with depth
         for first in range(0, len(doubtful), exact_step):
             if budget is not None:
                 budget.check()
@@ -101,7 +101,7 @@ def on_walls(net: Network, points: np.ndarray, signs: np.ndarray) -> np.ndarray:
 
 
 def _first_wall(net: Network, signs: np.ndarray) -> int:
-    for gate in np.flatnonzero(signs == 0):
+    for gate in np.flatnonzero(signs == 0).tolist():
         depth, index = net.neuron(gate)
         slope = net.layers[depth].integers[0][index, :-1]
         for below in reversed(range(depth)):
@@ -110,5 +110,5 @@ def _first_wall(net: Network, signs: np.ndarray) -> int:
                 passing &= signs[net.gate_offsets[below] : net.gate_offsets[below + 1]] > 0
             slope = slope[passing] @ layer.integers[0][passing, :-1]
         if slope.any():
-            return int(gate)
+            return gate
     return -1

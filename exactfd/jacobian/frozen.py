@@ -17,7 +17,7 @@ WORK = 1 << 26  # products between two looks at the clock
 
 
 class Frozen:
-    """A network modulo p. Activations lie in one array: each layer's inputs and then t, and last the outputs."""
+    """A network modulo p. Activations lie in one array: each layer's inputs and t, and last the outputs."""
 
     def __init__(self, net: Network, p: int) -> None:
         self.net, self.p = net, p
@@ -34,8 +34,8 @@ class Frozen:
     ) -> tuple[np.ndarray, np.ndarray]:
         """For each row (gates, x, y), the activations h and the derivatives g by the pre-activations."""
         h, g = np.zeros((2, len(gates), self.size), np.uint32)
-        gates = np.require(gates, np.bool_, "CW")
-        x, y = (np.require(part, np.uint32, "CW") for part in (x, y))
+        gates = np.require(gates, np.bool_, ["C", "W"])
+        x, y = (np.require(part, np.uint32, ["C", "W"]) for part in (x, y))
         step = WORK // self.net.parameters + 1
         for start in range(0, len(gates), step):
             if budget is not None:
@@ -94,7 +94,7 @@ def vary(
     vector: np.ndarray,
     dh: np.ndarray,
 ) -> None:
-    """From layer `first` on, fill in the activations h, and dh, their derivatives along `vector` if it is not empty."""
+    """From layer `first` on, fill in the activations h, and their derivatives dh along `vector`, if any."""
     for depth in range(first, len(layout)):
         fan_in, width, block, parameter, gate, source = layout[depth]
         target = source + fan_in + 1

@@ -14,6 +14,7 @@ from exactfd.network.numbers import fractions
 
 Neuron = tuple[int, int]
 Sparse = dict[int, int]
+State = tuple[int, Sparse, Sparse, int, int, Cube]  # a layer, g, c, k, a set of patterns, and its cube
 
 
 @dataclass(frozen=True)
@@ -125,7 +126,7 @@ class _Cancellation:
         return tuple(silent)
 
     def _vanishes(self, depth: int, w: int, chosen: int, cube: Cube) -> bool:
-        pending = [iter([(depth, {w: 1}, {}, 0, chosen, cube)])]
+        pending: list[Iterator[State]] = [iter([(depth, {w: 1}, {}, 0, chosen, cube)])]
         while pending:
             state = next(pending[-1], None)
             if state is None:
@@ -142,7 +143,7 @@ class _Cancellation:
                 return False
             else:
                 form = {**c, self.net.inputs: k} if k else c
-                points = self.patterns.points[np.ix_(self.patterns.members(chosen), [*form])]
+                points = self.patterns.points[self.patterns.members(chosen)][:, list(form)]
                 factors = np.array([*form.values()], dtype=object)
                 if any(fractions(point) @ factors for point in points[(points != 0).any(axis=1)]):
                     return False
@@ -161,9 +162,7 @@ class _Cancellation:
         gains = {v: sum(factor * weights[u, v] for u, factor in g.items()) for v in live}
         return {v: x for v, x in gains.items() if x}, {v: x for v, x in back.items() if x}, k
 
-    def _branches(
-        self, depth: int, g: Sparse, c: Sparse, k: int, chosen: int, cube: Cube
-    ) -> Iterator[tuple[int, Sparse, Sparse, int, int, Cube]]:
+    def _branches(self, depth: int, g: Sparse, c: Sparse, k: int, chosen: int, cube: Cube) -> Iterator[State]:
         """The states for each way in which the patterns set the gates that g and c involve."""
         involved = sorted(g.keys() | c.keys()) if self.net.layers[depth].relu else []
         offset, on_sets = self.net.gate_offsets[depth], self.patterns.on

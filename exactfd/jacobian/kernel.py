@@ -96,7 +96,7 @@ def _gauge(space: RowSpace) -> np.ndarray:
         if depth and net.layers[depth - 1].relu:
             sources = gates[:, net.gate_offsets[depth - 1] : net.gate_offsets[depth]]
             own = gates[:, net.gate_offsets[depth] : net.gate_offsets[depth + 1]]
-            own = own if layer.relu else np.ones((len(gates), 1))
+            own = own if layer.relu else np.ones((len(gates), 1), np.float32)
             score[:, : layer.fan_in] += np.minimum(own.T @ sources, own.T @ (1 - sources))
         columns = np.arange(*net.parameter_offsets[depth : depth + 2]).reshape(score.shape)
         score *= space.frozen.theta[columns] != 0

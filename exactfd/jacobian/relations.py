@@ -45,7 +45,7 @@ class RowList:
             yield frozen.gram(h[some], g[some], *across)
 
     def eliminate(self, p: int, budget: Budget, numbers: np.ndarray | None = None) -> Iterator[Echelon]:
-        """The Gram matrix's echelon form as it grows. At each stage the rows at its pivots are independent."""
+        """The Gram matrix's echelon form as it grows. The rows at its pivots are always independent."""
         numbers = np.arange(self.count) if numbers is None else numbers
         form = Echelon(len(numbers), p)
         for block in self.gram(p, numbers, numbers, budget):

@@ -15,7 +15,7 @@ _BATCH = 32  # rows found with one draw of kernel vectors
 
 
 class Rows(NamedTuple):
-    """Row i is the gradient of y[i] . f(x[i]) with `gates[i]` frozen; `index[i]` says which region or point it is of."""
+    """Row i is the gradient of y[i] . f(x[i]) with `gates[i]` frozen, of region or point `index[i]`."""
 
     index: np.ndarray  # type: ignore[assignment]
     gates: np.ndarray
@@ -47,8 +47,8 @@ class RowSpace:
         return self._parts[0]
 
     def add(self, gates: np.ndarray, budget: Budget | None = None, points: np.ndarray | None = None) -> int:
-        """Add all rows of these patterns, or only those at `points` (residues of (x, t)). Returns the gain."""
-        gates = np.require(gates, np.bool_, "CW")
+        """Add all rows of these patterns, or those at `points` (residues of (x, t)). Returns the gain."""
+        gates = np.require(gates, np.bool_, ["C", "W"])
         frozen, before, start, first_index = self.frozen, self.rank, 0, self.seen
         self.seen += len(gates)
         while start < len(gates) and self.rank < self.net.architecture_bound:
@@ -61,7 +61,7 @@ class RowSpace:
             x, y = self._draw(len(self._probes))
             rows, chosen = np.zeros_like(self._probes), np.empty(len(x), np.int64)
             span = slice(start, start + max(_BATCH, WORK // self.net.parameters))
-            at = x[:0] if points is None else np.require(points[span], np.uint32, "CW")
+            at = x[:0] if points is None else np.require(points[span], np.uint32, ["C", "W"])
             found, done = _select(
                 frozen.theta,
                 frozen.layout,

@@ -1,7 +1,8 @@
-"""The mechanisms in the order of credit. Each names sets of parameters, and says what a kernel vector there means."""
+"""The mechanisms in the order of credit. Each names sets of parameters, and what a vector there means."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from fractions import Fraction
+from functools import partial
 from itertools import chain, combinations, product
 from typing import NamedTuple
 
@@ -99,31 +100,30 @@ class Catalogue:
     def _unused(self) -> Iterator[Suspect]:
         hidden = []
         for depth, u in self.neurons:
-            row, fan_in = self.columns[depth][u], self.net.layers[depth].fan_in
+            row, sources = self.columns[depth][u], self.net.layers[depth].fan_in if depth else 0
             idle = np.flatnonzero(self.unused[row]).tolist()
             apart = [
-                v
-                for v in idle
-                if depth and v < fan_in and self._never(((depth, u), True), ((depth - 1, v), True))
+                v for v in idle if v < sources and self._never(((depth, u), True), ((depth - 1, v), True))
             ]
-
-            def together(used: np.ndarray, depth: int = depth, u: int = u) -> Statement:
-                sources = self._parts(depth, used)[1]
-                fact = f"{_one(depth, u)} is never on together with {_some(depth - 1, sources, 'or')}"
-                return _named(depth, u, depth - 1, sources), fact
-
-            def unheard(used: np.ndarray, depth: int = depth, u: int = u) -> Statement:
-                sources = self._parts(depth, used)[1]
-                if self.unused[self.columns[depth][u]].all() or not sources:
-                    return [(depth, u)], f"{_one(depth, u)} never reaches an output: later layers hide it"
-                where = f"where {_some(depth - 1, sources, 'or')} is not 0"
-                return _named(depth, u, depth - 1, sources), f"{_one(depth, u)} reaches no output {where}"
-
             if apart:
-                yield Suspect("never on together", row[apart], together)
+                yield Suspect("never on together", row[apart], partial(self._say_apart, depth, u))
             if len(apart) < len(idle):
-                hidden.append(Suspect("hidden by a later layer", row[idle], unheard))
+                hidden.append(
+                    Suspect("hidden by a later layer", row[idle], partial(self._say_hidden, depth, u))
+                )
         yield from hidden
+
+    def _say_apart(self, depth: int, u: int, used: np.ndarray) -> Statement:
+        sources = self._parts(depth, used)[1]
+        fact = f"{_one(depth, u)} is never on together with {_some(depth - 1, sources, 'or')}"
+        return _named(depth, u, sources), fact
+
+    def _say_hidden(self, depth: int, u: int, used: np.ndarray) -> Statement:
+        sources = self._parts(depth, used)[1]
+        if self.unused[self.columns[depth][u]].all() or not sources:
+            return [(depth, u)], f"{_one(depth, u)} never reaches an output: later layers hide it"
+        where = f"where {_some(depth - 1, sources, 'or')} is not 0"
+        return _named(depth, u, sources), f"{_one(depth, u)} reaches no output {where}"
 
     def _linear_classes(self) -> Iterator[_Class]:
         for depth, layer in enumerate(self.net.layers[:-1]):
@@ -160,56 +160,44 @@ class Catalogue:
 
     def _affine_subspaces(self) -> Iterator[Suspect]:
         for depth, u in self.neurons:
+            yield Suspect("affine subspace", self.columns[depth][u], partial(self._say_flat, depth, u))
 
-            def describe(used: np.ndarray, depth: int = depth, u: int = u) -> Statement:
-                sources = self._parts(depth, used)[1]
-                state = self._states((depth, u), depth - 1, sources)
-                where = f"where {_one(depth, u)} is on and reaches an output"
-                fact = f"{where}, {_flat(depth - 1, sources, state)}"
-                return _named(depth, u, depth - 1, sources), fact
-
-            yield Suspect("affine subspace", self.columns[depth][u], describe)
+    def _say_flat(self, depth: int, u: int, used: np.ndarray) -> Statement:
+        sources = self._parts(depth, used)[1]
+        flat = _flat(depth - 1, sources, self._states((depth, u), depth - 1, sources))
+        return _named(depth, u, sources), f"where {_one(depth, u)} is on and reaches an output, {flat}"
 
     def _dependent_paths(self) -> Iterator[Suspect]:
-        for depth, layer in enumerate(self.net.layers):
-            for v in range(layer.block):
+        for depth, columns in enumerate(self.columns):
+            for column in columns.T:
+                yield Suspect("dependent paths", column, partial(self._say_dependent, depth))
 
-                def describe(used: np.ndarray, depth: int = depth, v: int = v) -> Statement:
-                    owners, sources = self._parts(depth, used)
-                    where, state, neurons = "everywhere", "", [(depth, u) for u in owners]
-                    if depth and sources:
-                        where, state = (
-                            f"where {_one(depth - 1, v)} is on",
-                            self._states((depth - 1, v), depth, owners),
-                        )
-                        neurons.insert(0, (depth - 1, v))
-                    return (
-                        neurons,
-                        f"{where}, {_some(depth, owners)}{state} have linearly dependent effects on the outputs",
-                    )
+    def _say_dependent(self, depth: int, used: np.ndarray) -> Statement:
+        owners, sources = self._parts(depth, used)
+        neurons, effects = [(depth, u) for u in owners], "have linearly dependent effects on the outputs"
+        if not (depth and sources):
+            return neurons, f"{_some(depth, owners)} {effects}"
+        source = depth - 1, sources[0]
+        state = self._states(source, depth, owners)
+        return [source, *neurons], f"where {_one(*source)} is on, {_some(depth, owners)}{state} {effects}"
 
-                yield Suspect("dependent paths", self.columns[depth][:, v], describe)
+    def _say_close(self, depth: int, used: np.ndarray) -> Statement:
+        pair, sources = self._parts(depth, used)
+        neurons, both = [(depth, u) for u in pair], _some(depth, pair)
+        if not sources:
+            return neurons, f"changes to the biases of {both} cancel wherever either reaches an output"
+        where = f"where just one of {both} is on and reaches an output"
+        return neurons, f"{where}, {_flat(depth - 1, sources)}; elsewhere changes to the two cancel"
 
     def _close_walls(self, depth: int) -> Iterator[Suspect]:
-        """Two neurons of a layer whose changes cancel. Only those that a vector still to be taken uses are tried."""
+        """Two neurons of a layer whose changes cancel. One of them must be in a vector not yet taken."""
         rows, tried = self.columns[depth], set[tuple[int, ...]]()
-
-        def describe(used: np.ndarray) -> Statement:
-            pair, sources = self._parts(depth, used)
-            where = f"where just one of {_some(depth, pair)} is on and reaches an output"
-            fact = f"{where}, {_flat(depth - 1, sources)}; elsewhere changes to the two cancel"
-            if not sources:
-                fact = (
-                    f"changes to the biases of {_some(depth, pair)} cancel wherever either reaches an output"
-                )
-            return [(depth, u) for u in pair], fact
-
         while owners := self._parts(depth, self.source.pending(rows.ravel()))[0]:
             left = self.source.left
             for pair in chain(combinations(owners, 2), product(owners, range(len(rows)))):
                 if (key := tuple(sorted(set(pair)))) not in tried and len(key) == 2:
                     tried.add(key)
-                    yield Suspect("close walls", rows[list(key)].ravel(), describe)
+                    yield Suspect("close walls", rows[list(key)].ravel(), partial(self._say_close, depth))
                 if self.source.left < left:
                     break
             else:
@@ -229,9 +217,9 @@ def _of_class(group: _Class, columns: np.ndarray) -> Suspect:
     return _fixed(group.mechanism, columns, [(group.depth, u) for u in group.members], group.fact)
 
 
-def _named(depth: int, u: int, other_depth: int, others: Iterable[int]) -> list[Neuron]:
-    """A neuron, and then others unless they are inputs."""
-    return list(dict.fromkeys([(depth, u), *((other_depth, v) for v in others if other_depth >= 0)]))
+def _named(depth: int, u: int, sources: list[int]) -> list[Neuron]:
+    """A neuron, and then its sources unless they are inputs."""
+    return [(depth, u), *((depth - 1, v) for v in sources if depth)]
 
 
 def _flat(depth: int, members: list[int], state: str = "") -> str:
@@ -243,7 +231,7 @@ def _one(depth: int, u: int) -> str:
 
 
 def _some(depth: int, members: list[int], joint: str = "and") -> str:
-    *most, last = [str(u + 1) for u in members] or [""]
+    *most, last = [str(u + 1) for u in members]
     numbers = f"{', '.join(most)} {joint} {last}" if most else last
     plural = "s" * (bool(most) and joint == "and")
     return f"input{plural} {numbers}" if depth < 0 else f"neuron{plural} {numbers} of layer {depth + 1}"

@@ -45,7 +45,7 @@ class Finding:
 
 @dataclass(frozen=True, repr=False)
 class Symmetries:
-    """scaling + mechanisms + unexplained = parameters - dimension, with the upper bound if only bounds are known."""
+    """scaling + mechanisms + unexplained = parameters - dimension, or - upper if only bounds are known."""
 
     net: Network
     result: Dimension

@@ -178,7 +178,7 @@ class Network:
         h = fractions(self.inner_points([point]))[0]
         for layer in self.layers:
             numerators, denominator = layer.integers
-            h = numerators @ np.append(h, Fraction(1)) / denominator
+            h = numerators @ np.array([*h, Fraction(1)]) / denominator
             if layer.relu:
                 h = np.maximum(h, np.array(Fraction(0)))
         return tuple(h if self.output_map is None else self.output_map(h))
@@ -195,7 +195,7 @@ class Network:
 
     def to_json(self) -> dict[str, Any]:
         """The stored form. A number is an integer or "p/q", so that no reader rounds it."""
-        spell = np.frompyfunc(to_json, 1, 1)
+        spell: Any = np.frompyfunc(to_json, 1, 1)
         layers = [
             {"weights": spell(a.weights).tolist(), "biases": spell(a.biases).tolist() if a.has_bias else None}
             | ({} if a.relu or a is self.layers[-1] else {"relu": False})

@@ -44,19 +44,16 @@ class NumericRank:
     def __str__(self) -> str:
         above, below = (" ".join(f"{value:.2e}" for value in side) for side in (self.above, self.below))
         lines = [
-            f"The float64 rank is {self.rank:,}, from {self.points:,} points in {self.regions_met:,} regions.",
+            f"The float64 rank is {self.rank:,}, from {self.points:,} points.",
+            f"  regions met      {self.regions_met:,}",
             f"  singular values  {above} | cut {self.cut:.2e} | {below}",
         ]
         if self.missed:
-            lines.append(
-                f"  missed regions   {self.missed:,} dimensions: the points miss regions, or meet them too seldom"
-            )
+            lines.append(f"  missed regions   cost {self.missed:,}: never met, or too seldom")
         if self.rounding:
             lines.append(f"  rounding         the exact rank at these points is {self.exact_at_points:,}")
         if self.cause in ("none", "undecided"):
-            lines.append(
-                "  It agrees." if self.cause == "none" else "  There is no proved value to compare it with."
-            )
+            lines.append("  It agrees." if self.cause == "none" else "  No proved value to compare it with.")
         return "\n".join(lines)
 
 
@@ -68,7 +65,7 @@ def numeric_rank(
     seed: int = 0,
     budget: float | None = DEFAULT_SECONDS,
 ) -> NumericRank:
-    """The float64 rank at `points`, or by the sampled recipe, set against `exact`, which is computed if not given.
+    """The float64 rank at `points`, or by the sampled recipe, against `exact` (computed if not given).
 
     >>> found = numeric_rank(Network.random((2, 16, 16, 1), seed=0))
     >>> found.rank < 256, found.cause

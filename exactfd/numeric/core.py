@@ -37,7 +37,7 @@ def jacobian(net: Network, points: np.ndarray) -> np.ndarray:
 def singular_values(
     net: Network, points: np.ndarray, budget: Budget | None = None
 ) -> tuple[np.ndarray, float]:
-    """The Jacobian's singular values, largest first, and the cut below which numpy and torch call them zero."""
+    """The Jacobian's singular values, largest first, and the cut below which numpy calls them zero."""
     rows = len(points) * net.outputs
     check_size(net, len(points))
     step = max(_CHUNK // net.parameters, 2 * net.parameters) // net.outputs + 1

@@ -16,7 +16,7 @@ def by_points(question: Question, allow_walls: bool) -> Route:
     walls = np.full(len(points), -1) if allow_walls else on_walls(net, points, signs)
     for i in np.flatnonzero(walls >= 0)[:1]:
         raise InputError(
-            f"point {i + 1} lies on the wall of {net.gate_name(walls[i])}, where the Jacobian does not exist: "
+            f"point {i + 1} lies on the wall of {net.gate_name(walls[i])}, where there is no Jacobian: "
             'move it, or count that neuron as off with --zeros off (zeros="off")'
         )
     faults = nonsmooth(net, signs)

@@ -25,7 +25,7 @@ class IndependentRows:
     """The rows are independent modulo the prime, so the dimension is at least their number.
 
     For a batch, row i is taken at point number `rows.index[i]`, and `rows.x` is to be ignored. Otherwise
-    `witness(rows.index[i])` is a point, in inner coordinates, inside the domain and a region with those gates.
+    `witness(rows.index[i])` is an inner point inside the domain and inside a region with those gates.
     Where the rows are too long to write down, their Gram matrix is invertible too.
     """
 
@@ -70,8 +70,8 @@ class RowRelations:
 class Evidence:
     """`box` and `points` are in the user's units.
 
-    `lower` is None for 0, `IndependentRows`, a `walls.WallEvidence` or a `univariate` result. `upper` is None
-    for the architecture bound, `KernelVectors`, `RowRelations`, what `facts.UpperBound` gives, or that result.
+    `lower` is None for 0, `IndependentRows`, a `WallEvidence` or a `ShallowDimension`. `upper` is None for
+    the architecture bound, `KernelVectors`, `RowRelations` or that `ShallowDimension`.
     """
 
     net: Network

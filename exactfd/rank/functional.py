@@ -92,7 +92,7 @@ def _by_breakpoints(question: Question) -> Route:
 
 
 def _about_zeros(question: Question) -> str:
-    """Name a neuron that is 0 where it matters, and give the value under the other convention if it is cheap."""
+    """Name a neuron that is 0 where it matters, and give the other convention's value if it is cheap."""
     what = "region" if question.points is None else "point"
     fault = f"{question.net.gate_name(question.fault)} is exactly 0"
     if question.undefined:

@@ -19,7 +19,7 @@ from exactfd.rank.result import Dimension
 class Question:
     """`box` and `points` are in the user's units. `fault` is a gate that made something non-smooth.
 
-    `visited` is set once enumeration is complete: the patterns that count, and their rows if those were reduced.
+    `visited` is set once enumeration is complete: the patterns that count, and their rows if reduced.
     """
 
     net: Network

@@ -1,9 +1,10 @@
-"""The rank of the rows of a complete list of regions or points: by kernel vectors, by relations, or probably."""
+"""The rank of a complete list of regions or points: by kernel vectors, by relations, or probably."""
 
 import math
 import secrets
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -126,29 +127,26 @@ class Span:
         patterns, proved = Patterns(gates, points), list[Identity]()
         top = space.rank + self.net.outputs * int(exempt.sum())
         kernel = lifted_kernel(space, self.budget, points, self.rows.denominator)
+        places = tuple(self.names[exempt].tolist())
+
+        def evidence(count: int) -> KernelVectors:
+            return KernelVectors(space.p, tuple(proved[:count]), None, places)
+
+        self.bounds.at_most(top + kernel.size, partial(evidence, 0))
         for vectors in kernel.vectors:
             for vector in vectors:
                 identity = prove_identity(self.net, vector, patterns, self.budget)
                 if identity is None:
                     raise UnluckyPrime
                 proved.append(identity)
-                self.bounds.at_most(
-                    top + kernel.size - len(proved),
-                    lambda count=len(proved): KernelVectors(  # type: ignore[misc]
-                        space.p, tuple(proved[:count]), None, tuple(self.names[exempt].tolist())
-                    ),
-                )
+                self.bounds.at_most(top + kernel.size - len(proved), partial(evidence, len(proved)))
                 self.bounds.report("proving kernel vectors")
                 yield
             yield
-        self.bounds.at_most(
-            top, lambda: KernelVectors(space.p, tuple(proved), None, tuple(self.names[exempt].tolist()))
-        )
-        yield
 
     def _eliminate(self, p: int, numbers: np.ndarray | None = None) -> Iterator[Any]:
         for form in self.rows.eliminate(p, self.budget, numbers):
-            self._at_least_by(p, form.rank, lambda form=form: self.rows.rows(form.pivots, p))  # type: ignore[misc]
+            self._at_least_by(p, form.rank, partial(self.rows.rows, form.pivots, p))
             self.bounds.report("reducing rows")
             yield form
 

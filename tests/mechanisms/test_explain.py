@@ -108,5 +108,5 @@ def test_bounds_are_called_bounds(cli):
 
 
 def test_the_plot(cli, tmp_path):
-    assert cli("symmetries", "2,8,8,1", "--plot", tmp_path / "net.svg").status == 0
+    assert cli("symmetries", "2,16,16,1", "--plot", tmp_path / "net.svg").status == 0
     assert "never on together" in (tmp_path / "net.svg").read_text()

@@ -2,6 +2,7 @@ import math
 import pickle
 import random
 from fractions import Fraction
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -60,7 +61,7 @@ def test_probable_is_the_same_value(seed, one_side):
 def test_scaling_and_permuting_neurons_changes_nothing(seed):
     (net, box), rng = random_case(seed, width=5), random.Random(seed)
     matrices = [fractions(layer.matrix).copy() for layer in net.layers]
-    for own, following in zip(matrices, matrices[1:], strict=False):
+    for own, following in pairwise(matrices):
         order = rng.sample(range(len(own)), len(own))
         factors = np.array(
             [Fraction(rng.randint(1, 9), 7) * Fraction(2) ** rng.randint(-200, 30) for _ in own]

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from flint import fmpq
 
 from exactfd.budget import DEFAULT_SECONDS, Budget, Progress
 from exactfd.effective.measures import Data, Law, Measure
+from exactfd.effective.prefixes import prefix_ranks
 from exactfd.effective.tables import Tabular
-from exactfd.effective.weighed import Line, inner_points, pose, prefix_ranks, weigh, within
+from exactfd.effective.weighed import Line, inner_points, pose, weigh, within
 from exactfd.errors import InputError, OutOfBudget
 from exactfd.files import PathLike
 from exactfd.geometry.points import on_walls, signs_at
@@ -18,6 +18,7 @@ from exactfd.network.numbers import exact_array
 from exactfd.numeric.core import POINTS_PER_DIMENSION
 from exactfd.rank import Dimension, dimension
 from exactfd.statistics import estimate
+from exactfd.univariate.line import PLACES
 
 MAX_TRIALS = 100_000
 MAX_SIMULATED = 10**15  # points of a batch on the line, of which only two a region are ever drawn
@@ -163,17 +164,11 @@ def _simulate(
     filled = np.cumsum(np.where(order % 2, masses[order // 2], 0))
     rates = max(0.0, 1 - masses.sum()) + np.concatenate([[0], filled])[:-1]
     times = np.cumsum(1 + rng.poisson(rates * np.diff(arrivals[order], prepend=0)))
-    regions = (order[times <= largest] // 2).tolist()
-    return times[: len(regions)], line.gates(regions), _random_points(line, regions, rng)
-
-
-def _random_points(line: Line, regions: list[int], rng: np.random.Generator) -> np.ndarray:
-    """A point in each. Any law with a density gives the same rank there, almost surely."""
-    shares = rng.integers(1, 1 << 40, len(regions)).tolist()
-    points = [
-        line.witness(region, fmpq(share, 1 << 40)) for region, share in zip(regions, shares, strict=True)
-    ]
-    return exact_array(points, "points").reshape(-1, 1)
+    regions, second = (part.tolist() for part in np.divmod(order[times <= largest], 2))
+    # Any law with a density gives the same rank almost surely, so the points are only spread, and distinct.
+    places = (2 * rng.integers(0, PLACES // 2, len(regions)) + second).astype(int).tolist()
+    points = exact_array(list(map(line.witness, regions, places)), "points").reshape(-1, 1)
+    return times[: len(regions)], line.gates(regions), points
 
 
 def _draw(

@@ -6,21 +6,19 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
-from flint import fmpq
 
 from exactfd import rank, univariate
 from exactfd.budget import DEFAULT_SECONDS, Budget
 from exactfd.effective.masses import Counts, Intervals
 from exactfd.effective.measures import Data, Law, Measure, check_one_input, read_measure
+from exactfd.effective.prefixes import prefix_ranks
 from exactfd.errors import InputError
 from exactfd.geometry import nonsmooth, stream
 from exactfd.geometry.points import on_walls, signs_at
 from exactfd.network import Box, Network
 from exactfd.network.numbers import nearest_floats
 from exactfd.rank.evidence import Evidence
-from exactfd.univariate.line import End, exact, fraction, inside, slices
-
-_PROFILE_ROWS = 1500  # beyond this many rows, and twice the parameters, relating all rows is the slow way
+from exactfd.univariate.line import PLACES, End, exact, fraction, inside, slices
 
 
 def pose(net: Network, measure: Any, box: Any, zeros: str | None) -> tuple[Measure, Box]:
@@ -84,29 +82,6 @@ class Weighed(ABC):
     def ranks(self, regions: Sequence[int], cuts: Sequence[int]) -> list[int]:
         """The dimension over `regions[:cut]` for each of the rising `cuts`."""
         return prefix_ranks(self.net, self.gates(regions), None, cuts, self.budget)
-
-
-def prefix_ranks(
-    net: Network, gates: np.ndarray, points: np.ndarray | None, cuts: Sequence[int], budget: Budget
-) -> list[int]:
-    """The proved rank of the first `cut` regions or points, for each of the rising `cuts`."""
-    head = max(_PROFILE_ROWS, 2 * min(net.parameters, 4 * _PROFILE_ROWS))
-    head //= net.outputs * (net.inputs + 1 if points is None else 1)
-    head = max((cut for cut in cuts if cut <= head), default=0)
-    known = [0, *rank.profile(net, gates[:head], None if points is None else points[:head], budget)]
-    ranks = [known[cut] for cut in cuts if cut <= head]
-    for cut in cuts[len(ranks) :]:
-        if ranks and ranks[-1] == net.architecture_bound:
-            ranks.append(ranks[-1])
-            continue
-        found = rank.span_dimension(net, gates[:cut], None if points is None else points[:cut], budget)
-        if found.interrupted:
-            raise KeyboardInterrupt
-        if found.status != "proved":
-            budget.check()
-            raise InputError(f"the rank of {cut:,} regions or points of this network is too large to prove")
-        ranks.append(found.lower)
-    return ranks
 
 
 def within(points: np.ndarray, box: Box) -> np.ndarray:
@@ -194,18 +169,8 @@ class Line(Weighed):
     def gates(self, regions: Sequence[int]) -> np.ndarray:
         return self._signs(regions) > 0
 
-    def witness(self, region: int, share: fmpq | None = None) -> np.ndarray:
-        """A point of the region; a float if one is at hand, since short numbers make ranks cheap."""
-        low, high = self.ends[region : region + 2]
-        point = np.array([fraction(inside(low, high, share or fmpq(1, 2)))])
-        (rounded,) = nearest_floats(point)
-        if (
-            np.isfinite(rounded)
-            and (low is None or low < exact(rounded))
-            and (high is None or exact(rounded) < high)
-        ):
-            point[0] = Fraction(rounded)
-        return point
+    def witness(self, region: int, place: int = PLACES // 2) -> np.ndarray:
+        return np.array([fraction(inside(self.ends[region], self.ends[region + 1], place))])
 
     def group(self, points: np.ndarray) -> tuple[list[np.ndarray], int]:
         ordered = np.sort(points[:, 0])

@@ -13,6 +13,8 @@ from flint import fmpq
 End = Any
 """An `fmpq`, or None for the infinite end on that side."""
 
+PLACES = 1 << 20
+
 
 def exact(value: Fraction | float | None) -> End:
     return None if value is None else fmpq(*value.as_integer_ratio())
@@ -30,11 +32,17 @@ def nearest(value: fmpq) -> float:
         return math.inf if value > 0 else -math.inf
 
 
-def inside(low: End, high: End, share: fmpq) -> fmpq:
-    """A point of the open interval, a different one for each `share` in (0, 1)."""
+def inside(low: End, high: End, place: int = PLACES // 2) -> fmpq:
+    """A short binary fraction in the open interval, a different one for each `place` below `PLACES`.
+
+    >>> inside(None, fmpq(1), PLACES // 2 - 1)
+    1/4
+    """
     if low is None:
-        return share if high is None else high - share
-    return low + share if high is None else low + share * (high - low)
+        low = fmpq(0) if high is None else high - 1
+    width = fmpq(1) if high is None else high - low
+    step = fmpq(2) ** (width.p.bit_length() - width.q.bit_length() - 1) / PLACES
+    return ((low / step).floor() + 1 + place) * step
 
 
 def slices(ends: Sequence[End], points: np.ndarray, closed: tuple[bool, bool] = (True, True)) -> list[range]:

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 import exactfd as fd
-from exactfd.effective import weighed
 from exactfd.errors import InputError, OutOfBudget
 from tests import reference
 from tests.cases import random_case
@@ -27,10 +26,8 @@ def test_staircases_of_laws_agree_with_the_reference():
         assert all(mass < 1e-100 for mass in ordered[steps[-1].regions if steps else 0 :]), seed
 
 
-@pytest.mark.parametrize("profile_rows", [1500, 0])
-def test_staircases_of_data_agree_with_the_reference(monkeypatch, profile_rows):
-    monkeypatch.setattr(weighed, "_PROFILE_ROWS", profile_rows)
-    for seed in range(30):
+def test_staircases_of_data_agree_with_the_reference():
+    for seed in range(60):
         net, box = random_case(seed)
         data = np.random.default_rng(seed).normal(size=(30, net.inputs)).tolist()
         masses = slow.data_masses(net, box, data)

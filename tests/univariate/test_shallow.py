@@ -8,7 +8,7 @@ from flint import fmpq, fmpq_mat
 
 from exactfd.network import Network
 from exactfd.univariate import Shallow, applies, shallow_dimension
-from exactfd.univariate.line import exact, fraction, inside, slices
+from exactfd.univariate.line import PLACES, exact, fraction, inside, slices
 from tests import reference
 from tests.cases import random_box
 
@@ -37,7 +37,7 @@ def check_against_reference(seed):
     regions = reference.regions(net, box)
     patterns = sorted(regions, key=regions.get)
     shallow, found = Shallow(net, net.inner_box(box)), shallow_dimension(net, net.inner_box(box))
-    points = [fraction(inside(*side, fmpq(1, 2))) for side in pairwise(shallow.ends)]
+    points = [fraction(inside(*side)) for side in pairwise(shallow.ends)]
     assert [reference.signs_at(net, [x]) for x in points] == patterns
     assert [gate < 0 for gate in shallow.faults] == [reference.is_smooth(net, signs) for signs in patterns]
     assert all(signs[gate] == 0 for signs, gate in zip(patterns, shallow.faults, strict=True) if gate >= 0)
@@ -63,7 +63,9 @@ def test_batches_with_single_points_agree_with_the_reference():
         shallow = Shallow(net, net.inner_box(box))
         held = {i: count for i in range(len(shallow)) if (count := rng.choice([0, 1, 1, 2]))}
         points = [
-            [fraction(inside(*shallow.ends[i : i + 2], fmpq(k + 1, 3)))] for i in held for k in range(held[i])
+            [fraction(inside(*shallow.ends[i : i + 2], k * (PLACES - 1)))]
+            for i in held
+            for k in range(held[i])
         ]
         rank = shallow.batch_rank(held, [i for i in held if held[i] == 1])
         if rank is not None:

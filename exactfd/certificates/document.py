@@ -1,22 +1,26 @@
 """What all certificates share: the header, the spelling of numbers and patterns, and the file."""
 
 import json
-import tempfile
+import os
 from collections.abc import Mapping
-from pathlib import Path
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from flint import fmpz
 
 from exactfd.checker import FORMAT, VERSION
-from exactfd.checker.reading import MAX_BYTES
+from exactfd.checker.reading import Rejected, check_size
 from exactfd.errors import InputError
-from exactfd.files import PathLike, write_text
+from exactfd.files import PathLike, replacing, write_text
 
 Json = dict[str, Any]
 
 _SHORT = 1 << 53  # many JSON readers round a longer integer, and Python's refuses one of 4,300 digits
+
+
+class _Undo(Exception):
+    """Leaves `replacing` before it replaces anything."""
 
 
 def document(kind: str, claim: Json, proof: Json) -> Json:
@@ -33,7 +37,9 @@ def numbers(array: Any) -> list[Any]:
 
 
 def sparse(vector: Mapping[int, int]) -> list[list[int | str]]:
-    return [[int(place), number(entry)] for place, entry in sorted(vector.items()) if entry]
+    return [
+        [int(place), number(entry)] for place, entry in sorted(item for item in vector.items() if item[1])
+    ]
 
 
 def pattern(gates: np.ndarray) -> str:
@@ -42,12 +48,10 @@ def pattern(gates: np.ndarray) -> str:
 
 def check_writable(path: PathLike) -> None:
     """Refuse, before the long work, a path that could not be written after it."""
-    if Path(path).is_dir():
+    if os.path.isdir(path):
         raise InputError(f"cannot write {path}: it is a folder")
-    try:
-        tempfile.TemporaryFile(dir=Path(path).parent).close()
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror or error}") from error
+    with suppress(_Undo), replacing(path):
+        raise _Undo
 
 
 def write(path: PathLike, certificate: Json, note: str | None = None) -> None:
@@ -55,6 +59,8 @@ def write(path: PathLike, certificate: Json, note: str | None = None) -> None:
     parts = (({"note": note} if note else {}) | certificate).items()
     lines = (f'"{key}": {json.dumps(value, separators=(",", ":"))}' for key, value in parts)
     text = "{" + ",\n ".join(lines) + "}\n"
-    if len(text) > MAX_BYTES:
-        raise InputError(f"the certificate would hold more than the limit of {MAX_BYTES >> 20} MB")
+    try:
+        check_size(text.encode())
+    except Rejected as error:
+        raise InputError(f"cannot write the certificate {path}: {error}") from None
     write_text(path, text)

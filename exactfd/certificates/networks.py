@@ -15,7 +15,7 @@ from exactfd.symbolic.pieces import Pieces
 def write_regions(
     path: PathLike, net: Network, box: Any, count: int, nonsmooth: int, note: str | None = None
 ) -> None:
-    """Write the claim that `net` has `count` regions in `box`, and that `nonsmooth` of them are not smooth."""
+    """Write the claim that `net` has `count` regions in `box`, of which `nonsmooth` are not smooth."""
     write(path, regions_certificate(net, box, count, nonsmooth), note)
 
 

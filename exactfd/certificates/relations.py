@@ -30,7 +30,7 @@ def relations_certificate(found: Relations) -> Json:
         net = found.regions.net
         claim |= {"points": numbers(net.user_points(found.regions.points)), "network": net.to_json()}
     basis = np.array(found.relations, object).reshape(-1, len(found.bits))
-    inverse = [sparse({i: column[i] for i in np.flatnonzero(column)}) for column in _right_inverse(basis)]
+    inverse = [sparse(dict(enumerate(column))) for column in _right_inverse(basis)]
     return document("relations", claim, {"prime": _prime(layers, found.rank), "inverse": inverse})
 
 

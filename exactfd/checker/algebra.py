@@ -37,18 +37,23 @@ def times(a: np.ndarray, b: np.ndarray, p: int = 0) -> np.ndarray:
     elif min(*a.shape, *b.shape) < _FLINT_FROM:
         total[:] = a.dot(b)
     else:
-        total.flat = list(map(int, (fmpz_mat(a.tolist()) * fmpz_mat(b.tolist())).entries()))
+        entries = (fmpz_mat(a.tolist()) * fmpz_mat(b.tolist())).entries()
+        total = np.fromiter(map(int, entries), object).reshape(total.shape)
     return total
 
 
 def rank(a: np.ndarray, p: int) -> int:
-    return nmod_mat(*a.shape, a.ravel().tolist(), p).rank()
+    return _flint(a, p).rank()
 
 
 def inverse(a: np.ndarray, p: int) -> np.ndarray:
     """Of a matrix that is known to be invertible."""
-    entries = nmod_mat(*a.shape, a.ravel().tolist(), p).inv().entries()
+    entries = _flint(a, p).inv().entries()
     return np.array(list(map(int, entries)), np.int64).reshape(a.shape)
+
+
+def _flint(a: np.ndarray, p: int) -> nmod_mat:
+    return nmod_mat(fmpz_mat(*a.shape, a.ravel().tolist()), p)
 
 
 def to_mask(flags: np.ndarray) -> int:

@@ -46,27 +46,21 @@ class Line:
         for cell, (root, neurons) in enumerate([*self.roots, (None, [])]):
             right = high if root is None or (high is not None and high < root) else root
             if _before(left, right):
-                cut = fmpq(-intercept, slope) if slope and output.relu else None
                 parts = [(left, right, intercept if output.relu else 1)]
-                if cut is not None:
+                if slope and output.relu:
+                    cut = fmpq(-intercept, slope)
                     parts = [(left, cut if _before(cut, right) else right, -slope)] * _before(left, cut)
                     parts += [(cut if _before(left, cut) else left, right, slope)] * _before(cut, right)
+                dark, left = not lit and not output.bias, right
                 for start, end, sign in parts:
-                    yield (
-                        cell,
-                        start,
-                        end,
-                        sign > 0,
-                        sign < 0 or (no_zero and (sign > 0 or not (lit or output.bias))),
-                    )
-                left = right
+                    yield cell, start, end, sign > 0, sign < 0 or (no_zero and (sign > 0 or dark))
             for u in neurons:
                 change = v[u] if w[u] > 0 else -v[u]
                 slope, intercept = slope + change * w[u], intercept + change * b[u]
                 lit ^= {u}
 
     def rank(self, cells: list[int]) -> int:
-        """Over these cells, in increasing order. Jump j is the difference between cells[j] and cells[j - 1]."""
+        """Over these cells, in increasing order. Jump j is cells[j] less cells[j - 1]."""
         hidden, output = self.net.layers
         always = set(_CONSTANTS if output.bias else ())
         rising: dict[int, set[int]] = defaultdict(set)

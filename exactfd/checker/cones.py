@@ -10,17 +10,19 @@ from operator import mul
 from typing import Any
 
 import numpy as np
+from flint import fmpz, fmpz_mat
 
-from exactfd.checker.algebra import from_mask, to_mask, zeros
-from exactfd.checker.network import Box, Network
+from exactfd.checker.algebra import from_mask, zeros
+from exactfd.checker.network import Box, Layer, Network
 from exactfd.checker.reading import need
 
 Vector = tuple[int, ...]
 Cell = tuple[list[Vector], dict[Vector, int], int]
-"""The lines; for each ray a bit for each cut that it lies on; and the number of cuts."""
+"""The lines; for each ray, a bit for each cut that it lies on; and the number of cuts."""
 
 MAX_RAYS = 1 << 16  # of one cell, among which every pair is tried
-_REMEMBERED = 1 << 18  # rays, which neighbouring cells share
+_REMEMBERED = 1 << 16  # rays, which neighbouring cells share
+_ZERO = fmpz(0)
 
 
 def regions(net: Network, box: Box) -> Iterator[tuple[np.ndarray, Cell]]:
@@ -32,49 +34,64 @@ def regions(net: Network, box: Box) -> Iterator[tuple[np.ndarray, Cell]]:
         for half, end in enumerate(side):
             if end is not None:
                 cell = _cut(cell, units[i] * int(end.q) - units[-1] * int(end.p))[half]
-    # The network is continuous, so a layer's signs at a ray are the same from each cell that has the ray.
-    known: list[dict[Vector, tuple[int, int]]] = [{} for _ in net.layers]
-    stack = [_layer(net, 0, net.layers[0].matrix, cell, 0, 0, known[0])]
+    pairs = zip(net.layers, [*net.layers[1:], None], strict=True)
+    stages = [_Stage(layer, after if layer.gates.stop < net.gates else None) for layer, after in pairs]
+    stack = [stages[0].parts(cell, 0, 0, fmpz_mat(net.layers[0].matrix.tolist()))]
     while stack:
-        cell, positive, negative, forms = next(stack[-1], (cell, -1, -1, None))
-        if positive < 0:
+        if (part := next(stack[-1], None)) is None:
             stack.pop()
-        elif forms is not None:
-            stack.append(_layer(net, len(stack), forms, cell, positive, negative, known[len(stack)]))
+        elif part[-1] is not None:
+            stack.append(stages[len(stack)].parts(*part))
         else:
-            yield from_mask(positive, net.gates).view(np.int8) - from_mask(negative, net.gates), cell
+            yield from_mask(part[1], net.gates).view(np.int8) - from_mask(part[2], net.gates), part[0]
 
 
-def _layer(
-    net: Network, depth: int, forms: np.ndarray, cell: Cell, before: int, below: int, known: dict[Vector, Any]
-) -> Iterator[tuple[Cell, int, int, Any]]:
-    """The parts of a cell, where the layer's (z, t) is `forms`, on which its gates keep their signs.
+class _Stage:
+    """A layer, and the columns of the next if a gate is still to come."""
 
-    With each come the positive and the negative gates so far, and the forms of the next layer if it matters.
-    """
-    layer, cells, following, previous = net.layers[depth], [cell], None, 0
-    if layer.gates.stop < net.gates:
-        matrix = net.layers[depth + 1].matrix
-        following = matrix[:, -1:].dot(forms[-1:]) if layer.relu else matrix.dot(forms)
-    gated = forms[: layer.width * layer.relu]
-    while cells:
-        lines, rays, _ = cell = cells.pop()
-        positive = negative = 0
-        for ray in [*rays, *lines, *(tuple(-x for x in line) for line in lines)] if lines else rays:
-            if (signs := known.get(ray)) is None:
-                z = gated.dot(np.array(ray, dtype=object))
-                if len(known) > _REMEMBERED:
-                    known.clear()
-                signs = known[ray] = to_mask(z > 0), to_mask(z < 0)
-            positive, negative = positive | signs[0], negative | signs[1]
-        if both := positive & negative:
-            cells += _cut(cell, forms[(both & -both).bit_length() - 1].tolist())
-            continue
-        while following is not None and (changed := positive ^ previous):
-            u = changed.bit_length() - 1
-            following = following + matrix[:, u, None] * (forms[u] if positive >> u & 1 else -forms[u])
-            previous ^= 1 << u
-        yield cell, before | positive << layer.gates.start, below | negative << layer.gates.start, following
+    def __init__(self, layer: Layer, after: Layer | None) -> None:
+        self.layer, self.bits = layer, [1 << u for u in range(layer.width * layer.relu)]
+        self.columns = [] if after is None else [fmpz_mat(c[:, None].tolist()) for c in after.matrix.T]
+        # The network is continuous, so the signs at a ray are the same from each cell that has the ray.
+        self.known: dict[Vector, tuple[int, int]] = {}
+
+    def parts(self, cell: Cell, before: int, below: int, forms: fmpz_mat) -> Iterator[tuple[Any, ...]]:
+        """The parts of a cell, where the layer's (z, t) is `forms`, on which its gates keep their signs.
+
+        With each come the masks of the positive and of the negative gates so far, and the next layer's forms.
+        """
+        cells, following, passing = [cell], None, 0
+        start, size = self.layer.gates.start, forms.ncols()
+        always = (2 << self.layer.width) - (1 << len(self.bits))  # t, and neurons without a ReLU
+        while cells:
+            lines, rays, _ = cell = cells.pop()
+            positive = negative = 0
+            for ray in [*rays, *lines, *(tuple(-x for x in line) for line in lines)] if lines else rays:
+                up, down = self.known.get(ray) or self._signs(forms, ray)
+                positive, negative = positive | up, negative | down
+            if both := positive & negative:
+                u = (both & -both).bit_length() - 1
+                cells += _cut(cell, [int(forms[u, i]) for i in range(size)])
+                continue
+            while self.columns and (changed := (positive | always) ^ passing):
+                u = changed.bit_length() - 1
+                term = self.columns[u] * fmpz_mat(1, size, [forms[u, i] for i in range(size)])
+                following = (
+                    term if following is None else following - term if passing >> u & 1 else following + term
+                )
+                passing ^= 1 << u
+            yield cell, before | positive << start, below | negative << start, following
+
+    def _signs(self, forms: fmpz_mat, ray: Vector) -> tuple[int, int]:
+        if len(self.known) > _REMEMBERED:
+            self.known.clear()
+        up = down = 0
+        for bit, z in zip(self.bits, (forms * fmpz_mat(len(ray), 1, ray)).entries(), strict=False):
+            if z > _ZERO:
+                up |= bit
+            elif z:
+                down |= bit
+        return self.known.setdefault(ray, (up, down))
 
 
 def _cut(cell: Cell, form: Any) -> tuple[Cell, Cell]:
@@ -87,7 +104,7 @@ def _cut(cell: Cell, form: Any) -> tuple[Cell, Cell]:
             rest = [_combine(abs(slope), v, _dot(form, v), up) for v in lines if v is not line]
             wall = {_combine(abs(slope), v, _dot(form, v), up): on | bit for v, on in rays.items()}
             return (rest, wall | {up: bit - 1}, cuts + 1), (rest, wall | {down: bit - 1}, cuts + 1)
-    values = [(sum(map(mul, form, ray)), ray, on) for ray, on in rays.items()]
+    values = [(_dot(form, ray), ray, on) for ray, on in rays.items()]
     above, below = [v for v in values if v[0] > 0], [v for v in values if v[0] < 0]
     wall = {ray: on | bit for value, ray, on in values if not value}
     least, ons = len(form) - len(lines) - 2, list(rays.values())

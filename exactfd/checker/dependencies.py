@@ -1,6 +1,7 @@
 """The rule `dependencies`: list rows that span all others, and subtract the exact relations among them."""
 
 import math
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -26,10 +27,12 @@ def upper_bound(scope: Scope, proof: Any) -> int:
         each = net.inputs + 1
     else:
         on, each = known[indices(listed, len(known))], 1
+        peers: dict[bytes, list[Any]] = defaultdict(list)
+        for i in listed:
+            peers[known[i].tobytes()].append(scope.batch[i].tolist())
         others = np.setdiff1d(np.flatnonzero(counts != NO), listed)
-        for gates, place in {known[i].tobytes(): i for i in others}.items():
-            peers = scope.batch[[i for i in listed if known[i].tobytes() == gates]]
-            need(fmpz_mat(peers.tolist()).rank() > net.inputs, f"the listed points do not span point {place}")
+        for gates, i in {known[i].tobytes(): i for i in others}.items():
+            need(fmpz_mat(peers[gates]).rank() > net.inputs, f"the listed points do not span point {i}")
     count = len(on) * each * net.outputs
     vectors = [sparse(relation, count) for relation in items(relations)]
     need(len({max(vector) for vector in vectors}) == len(vectors), "two relations end at the same row")

@@ -13,7 +13,7 @@ Cube = tuple[int, int]
 
 
 class Facts:
-    """Checks the proofs. Then, like `Patterns`, it narrows states: here a bit for each literal, and one more."""
+    """Checks the proofs. Then it narrows states as `Patterns` does: a bit for each literal, and one more."""
 
     points = None
 

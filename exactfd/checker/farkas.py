@@ -28,7 +28,8 @@ def refutes(net: Network, box: Box, signs: Signs, reach: dict[int, Any], ys: Any
         np.array([*map(integer, part), *[0] * (net.gates - len(part))], object) for part in (ys, ms)
     )
     c, scale, total = np.zeros(net.outputs, object), 1, fmpq(0)  # the coefficients of h are c / scale
-    strict, flat = False, not all_m.any()
+    strict = signs.negative | signs.zero | signs.positive != (1 << net.gates) - 1  # a gate has no sign left
+    flat = not all_m.any()
     for depth, layer in reversed(list(enumerate(net.layers))):
         y, m = (all_y[layer.gates] * scale, all_m[layer.gates] * scale) if layer.relu else (c, c * 0)
         need((m >= 0).all() and (not m.any() or (depth and net.layers[depth - 1].relu)), "m is not allowed")

@@ -79,6 +79,8 @@ def _vanishes(
         involved = sorted((g.keys() | c.keys()) - {len(back) - 1}, reverse=True)
         if depth and involved:
             stack.append((depth - 1, g, c, state, involved if net.layers[depth - 1].relu else []))
-        elif (c and (depth or possible.points is None)) or (c and possible.points[from_mask(state, len(possible.points))][:, [*c]].dot(back[[*c]]).any()):
+        elif (c and (depth or possible.points is None)) or (
+            c and possible.points[from_mask(state, len(possible.points))][:, [*c]].dot(back[[*c]]).any()
+        ):
             return False
     return True

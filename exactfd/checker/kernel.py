@@ -1,4 +1,4 @@
-"""The rule `kernel`: subtract from the parameters the rank of vectors that change no output, on any pattern."""
+"""The rule `kernel`: the parameters, less the rank of vectors that change no output on any pattern."""
 
 import heapq
 from collections import Counter

@@ -1,6 +1,7 @@
 """A network and its domain, and the signs of its gates at points."""
 
 import hashlib
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,11 +32,9 @@ class Network:
         layers, output_relu, input_map, output_map, clamp, name, version, _ = fields(
             value, "layers", optional
         )
-        (
-            choice(name, None, "exactfd-network"),
-            choice(version, None, 1),
-            choice(output_relu, None, True, False),
-        )
+        choice(name, None, "exactfd-network")
+        choice(version, None, 1)
+        choice(output_relu, None, True, False)
         need(items(layers), "the network has no layers")
         self.layers: list[Layer] = []
         self.parameters = self.gates = 0
@@ -60,8 +59,13 @@ class Network:
 
     def __str__(self) -> str:
         widths = ",".join(str(width) for width in (self.inputs, *(layer.width for layer in self.layers)))
-        parts = [(" ".join(map(hex, a.matrix.flat)), a.width, a.bias, a.relu) for a in self.layers]
-        digest = hashlib.sha256(repr((parts, self.input_map, self.output_map, self.clamp)).encode())
+        digest = hashlib.sha256(
+            " ".join(map(str, chain(*self.input_map, *self.output_map, *self.clamp))).encode()
+        )
+        for layer in self.layers:
+            digest.update(
+                f";{layer.width} {layer.bias} {layer.relu} {' '.join(map(hex, layer.matrix.flat))}".encode()
+            )
         relu = "output ReLU, " * self.layers[-1].relu
         return (
             f"the network {widths} ({self.parameters:,} parameters, {relu}digest {digest.hexdigest()[:16]})"

@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from fractions import Fraction
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,10 @@ import numpy as np
 from flint import fmpq, fmpz
 
 MAX_BYTES = 1 << 29  # after unpacking: room for 20 million float32 weights
+MAX_VALUES = 1 << 26  # commas and opening brackets; each can take 60 bytes once parsed
 MAX_BITS = 1 << 33  # of a matrix over one denominator: a gigabyte
 _RATIO = re.compile(r"(-?[0-9]{1,1000000})(?:/([1-9][0-9]{0,1000000}))?")
-_DECIMAL = re.compile(r"-?[0-9]{1,2000}(\.[0-9]{1,2000})?([eE][-+]?[0-9]{1,4})?")
+_DECIMAL = re.compile(r"-?[0-9]{1,2000}(\.[0-9]{1,2000})?([eE][-+]?[0-9]{1,3})?")
 
 
 class Rejected(Exception):
@@ -42,8 +44,8 @@ def load(path: Path) -> Any:
     """The JSON in a file. A decimal stays text, so that nothing rounds it."""
     try:
         with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as stream:
-            data = stream.read(MAX_BYTES + 1)
-        need(len(data) <= MAX_BYTES, f"it holds more than the limit of {MAX_BYTES >> 20} MB")
+            data = b"".join(islice(iter(lambda: stream.read(1 << 20), b""), (MAX_BYTES >> 20) + 1))
+        check_size(data)
         text = data.decode("utf-8-sig")
         return json.loads(text, parse_float=str, parse_constant=rational, object_pairs_hook=_object)
     except RecursionError:
@@ -52,13 +54,20 @@ def load(path: Path) -> Any:
         raise Rejected(f"it is not JSON: {error}") from None
 
 
+def check_size(data: bytes) -> None:
+    need(len(data) <= MAX_BYTES, f"it holds more than the limit of {MAX_BYTES >> 20} MB")
+    need(sum(map(data.count, b",[{")) <= MAX_VALUES, f"it holds more than the limit of {MAX_VALUES:,} values")
+
+
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     need(len(dict(pairs)) == len(pairs), "a key is repeated")
     return dict(pairs)
 
 
 def _expected(wanted: str, value: Any) -> Rejected:
-    found = {list: "a list", dict: "an object"}.get(type(value)) or json.dumps(value)[:40]
+    found = (
+        "a list" if type(value) is list else "an object" if type(value) is dict else json.dumps(value)[:40]
+    )
     return Rejected(f"expected {wanted}, found {found}")
 
 

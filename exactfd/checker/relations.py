@@ -1,9 +1,10 @@
-"""The claim `relations`: a basis of the integer relations among patterns, each a Kronecker product of layers."""
+"""The claim `relations`: a basis of the integer relations among activation patterns."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from flint import fmpz
 
 from exactfd.checker.algebra import prime, rank, reduce, times, zeros
 from exactfd.checker.network import Network
@@ -20,18 +21,18 @@ def verify(claim: Any, proof: Any) -> Iterator[str]:
         need(items(patterns) and items(patterns[0]), "there are no patterns")
         count, by_layer = (
             len(patterns),
-            zip(*(items(pattern, len(patterns[0])) for pattern in patterns), strict=True),
+            zip(*(items(words, len(patterns[0])) for words in patterns), strict=True),
         )
         layers = [np.array([bits(word, len(bits(words[0]))) for word in words]) for words in by_layer]
         rows = [[integer(entry) for entry in items(row, count)] for row in items(relations)]
-        net = None if network is points is None else Network(network)
-        these, basis = f"{count:,} patterns", f"{len(rows):,} listed relations"
+        net = None if network is None and points is None else Network(network)
+        these, basis = f"the {count:,} patterns", f"the {len(rows):,} listed relations"
         if count <= _SPELLED:
-            these = f"patterns {' '.join(','.join(pattern) for pattern in patterns)}"
-            basis = f"relations [{', '.join('(' + ', '.join(map(str, row)) + ')' for row in relations)}]"
-        source = "" if net is None else f", which {net} has at the listed points,"
-        text = f"the {these}{source} have rank {index(claimed):,}, and the {basis} are a basis of their integer relations"
-    yield text
+            these = f"the patterns {' '.join(map(','.join, patterns))}"
+            basis = " and ".join(f"({', '.join(str(fmpz(x)) for x in row)})" for row in rows) or "none"
+        these += "" if net is None else f", which {net} has at the listed points,"
+        these += f" have rank {index(claimed):,}"
+    yield f"{these}, and their integer relations have as a basis {basis}"
     if net is not None:
         with step("the patterns at the points"):
             signs = net.signs(net.first_layer(net.inner_points(items(points, count))))
@@ -40,19 +41,21 @@ def verify(claim: Any, proof: Any) -> Iterator[str]:
             need(np.array_equal(np.hstack(layers), signs > 0), "they are not the network's")
             need(all(map(net.off_walls, signs)), "a point is on a wall")
     with step("the basis"):
-        modulus, columns = fields(proof, "prime inverse")
-        gram = zeros(count, count, 0) + 1
-        for layer in layers:
-            gram *= (layer.astype(np.int64) @ layer.T.astype(np.int64)).astype(object)
-        found = rank(reduce(gram, prime(modulus)), modulus)
-        need(found == claimed == count - len(rows), f"the rank is {found:,}, with {len(rows):,} relations")
-        matrix, right = np.array(rows, dtype=object).reshape(len(rows), count), zeros(count, len(rows), 0)
-        for number, (row, column) in enumerate(zip(matrix, items(columns, len(rows)), strict=True)):
-            used, vector = np.flatnonzero(row), sparse(column, count)
-            need(
-                row[used].dot(gram[np.ix_(used, used)]).dot(row[used]) == 0,
-                f"relation {number} does not hold",
-            )
-            right[[*vector], number] = np.array([*vector.values()], dtype=object)
-        # With an integer right inverse, the relations are independent and generate all others.
-        need((times(matrix, right) == np.identity(len(rows), dtype=int)).all(), "the inverse is wrong")
+        _check_basis(layers, np.array(rows, dtype=object).reshape(len(rows), count), claimed, proof)
+
+
+def _check_basis(layers: list[np.ndarray], basis: np.ndarray, claimed: int, proof: Any) -> None:
+    """A pattern is the Kronecker product of its layers, so its inner products are the products of theirs."""
+    modulus, columns = fields(proof, "prime inverse")
+    size, count = basis.shape
+    gram, right = zeros(count, count, 0) + 1, zeros(count, size, 0)
+    for layer in layers:
+        gram *= np.einsum("ik,jk->ij", layer, layer, dtype=np.int32).astype(object)
+    found = rank(reduce(gram, prime(modulus)), modulus)
+    need(found == claimed == count - size, f"the rank is {found:,}, with {size:,} relations")
+    need(not times(basis, gram).any(), "a relation does not hold")
+    for number, column in enumerate(items(columns, size)):
+        for place, entry in sparse(column, count).items():
+            right[place, number] = entry
+    # With an integer right inverse, the relations are independent and generate all others.
+    need((times(basis, right) == np.identity(size, dtype=int)).all(), "the inverse is wrong")

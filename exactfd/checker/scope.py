@@ -47,7 +47,7 @@ class Scope:
 
     @cached_property
     def listed(self) -> tuple[np.ndarray, np.ndarray]:
-        """The gates of each point of the batch, or else of all regions that may count; and NO, OPEN or YES."""
+        """The gates of each point of the batch, or else of each region; and NO, OPEN or YES: if it counts."""
         found = {} if self.batch is not None and self.epsilon is None else self._regions()
         if self.batch is None:
             signs = np.frombuffer(b"".join(found), np.int8).reshape(len(found), self.net.gates)
@@ -75,7 +75,7 @@ class Scope:
         return np.concatenate([self.net.signs(self.net.first_layer(part)) for part in parts])
 
     def witnessed(self, bases: Any, points: list[tuple[int, int, fmpq]]) -> np.ndarray:
-        """The gates at each point (1 - s) bases[i] + s bases[j], which must be inside a region that counts."""
+        """The gates at each (1 - s) bases[i] + s bases[j], which must be inside a region that counts."""
         need(
             self.batch is None and self.epsilon is None,
             "witness points prove nothing about a batch or an effective dimension",

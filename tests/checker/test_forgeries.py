@@ -1,0 +1,168 @@
+"""Proofs that are right but for one hypothesis. Each would prove something false."""
+
+import random
+from itertools import product
+
+import numpy as np
+import pytest
+
+import exactfd as fd
+from exactfd.certificates.document import document
+from exactfd.checker import check_value
+from exactfd.checker.facts import Facts
+from exactfd.checker.network import Network
+from exactfd.checker.reading import Rejected
+from exactfd.checker.zonotopes import UNIT, Zonotopes
+from tests import reference
+from tests.cases import CASES, random_case
+from tests.checker.truth import is_true
+
+P = 1_000_003
+TWINS = fd.Network([([[1], [1]], [0, 0]), ([[1, 1]], [0])])
+ABSOLUTE = fd.Network([([[1], [-1]], [0, 0]), ([[1, 1]], [0])])
+SILENCED = fd.Network([([[1]], [0]), ([[0]], None)])
+DEAD = fd.Network([([[0]], [0]), ([[1]], [0])])
+
+
+def refusal(net, lower=(0, None), upper=(99, None), **domain):
+    claim = {"network": net.to_json(), "zeros": "off", "lower": lower[0], "upper": upper[0]} | domain
+    proof = {"lower": lower[1] or {"rule": "zero"}, "upper": upper[1] or {"rule": "ceiling"}}
+    certificate = document("dimension", claim, proof)
+    assert not is_true(certificate["claim"])
+    return check_value(certificate).reason
+
+
+def walls(xs, blocks, columns=(), rows=()):
+    points = [[i, i, 0] for i in range(len(xs))]
+    given = {"bases": [[x] for x in xs], "points": points, "blocks": blocks}
+    return {"rule": "walls", "prime": P, "nodes": [2, 3, 5], **given, "columns": [*columns], "rows": [*rows]}
+
+
+def kernel(identities, facts=None):
+    return {"rule": "kernel", "prime": P, "identities": identities, "facts": facts, "exempt": []}
+
+
+def test_a_wall_on_which_two_gates_flip():
+    blocks = [[0, 0, [[0, 1, []]], []], [0, 1, [[0, 1, []]], []], [1, 0, [[0, 0, [0, 1]]], [1]]]
+    assert "just the right gate" in refusal(TWINS, (4, walls([1, -1], blocks)))
+
+
+def test_a_wall_whose_gain_is_zero():
+    blocks = [[0, 0, [[0, 1, []]], []], [1, 0, [[0, 0, [0]]], []]]
+    assert "gain is 0" in refusal(SILENCED, (2, walls([1, -1], blocks)))
+
+
+def test_a_block_counted_twice():
+    assert "increasing order" in refusal(ABSOLUTE, (6, walls([1], [[1, 0, [[0, 0, [0, 1]]], [1]]] * 3)))
+
+
+def test_a_closing_column_in_the_first_layer():
+    net = fd.Network([([[1]], [0])])
+    proof = walls([1], [[0, 0, [[0, 0, []]], []]], [0], [[0, 0, 2]])
+    assert "closing column" in refusal(net, (3, proof))
+
+
+def test_a_closing_row_that_the_blocks_span():
+    proof = walls([1], [[1, 0, [[0, 0, [0]]], []]], [2], [[0, 0, 3]])
+    assert "add 0 to the rank" in refusal(SILENCED, (2, proof))
+
+
+def test_an_output_that_is_off():
+    net = fd.Network([([[0]], [-1])], output_relu=True)
+    assert "is off" in refusal(net, (2, walls([1], [[0, 0, [[0, 0, []]], []]])))
+
+
+def rows_of(patterns, xs):
+    rows = [[pattern, x, [1]] for pattern in patterns for x in ([0, 1], [1, 1])]
+    return {"rule": "rows", "prime": P, "rows": rows, "witnesses": [[x] for x in xs]}
+
+
+def test_a_witness_on_a_wall():
+    proof = rows_of(["10", "01", "00"], [1, -1, 0])
+    assert "on a wall" in refusal(ABSOLUTE, (5, proof | {"rows": proof["rows"][:5]}))
+
+
+def test_a_witness_that_is_not_smooth():
+    proof = rows_of(["0"], [1])
+    assert "not parametrically smooth" in refusal(
+        DEAD, (1, proof | {"rows": proof["rows"][:1]}), zeros="exclude"
+    )
+
+
+def test_a_witness_of_a_region_that_is_not_effective():
+    law = {"epsilon": "3/4", "measure": {"kind": "normal", "location": 0, "scale": 1}}
+    assert "prove nothing" in refusal(ABSOLUTE, (2, rows_of(["10"], [1])), **law)
+
+
+def test_an_identity_counted_twice():
+    dead = fd.Network([([[0]], [-1]), ([[1]], [0])])
+    identities = [[[[0, k]], None, [[[0], []]]] for k in (1, 2, P + 1)]
+    assert "it gives 2" in refusal(dead, upper=(0, kernel(identities)))
+
+
+def test_facts_about_regions_used_on_a_batch():
+    """No region has both gates off, but the point 0 does."""
+    steps = [["split", 0, -1], ["farkas", 0, [-1, -1], []], ["farkas", 0, [1], []]]
+    facts = [{"cubes": [[0, 2]], "depth": 0, "steps": steps}]
+    Facts(Network(ABSOLUTE.to_json()), [(None, None)], facts)
+    assert "not a batch" in refusal(
+        ABSOLUTE, upper=(4, kernel([], facts)), points=[[x] for x in range(-2, 3)]
+    )
+
+
+def random_steps(rng, gates, inputs):
+    def multipliers(low):
+        return [rng.randint(low, 2) * (rng.random() < 0.6) for _ in range(gates)]
+
+    def tree(levels):
+        if levels and rng.random() < 0.3:
+            split = rng.choice([["split", rng.randrange(gates), rng.randint(-1, 1)], rng.randrange(inputs)])
+            return [split, *tree(levels - 1), *tree(levels - 1)]
+        return rng.choice(
+            [[], *[[["farkas", 0, multipliers(-2), rng.choice([[], [], multipliers(-1)])]]] * 3]
+        )
+
+    return tree(2)
+
+
+@pytest.mark.parametrize("seeds", [range(40), pytest.param(range(40, 600), marks=pytest.mark.slow)])
+def test_random_proofs_prove_only_facts(seeds):
+    proved = 0
+    for seed in seeds:
+        (net, box), rng = random_case(seed, inputs=2, width=2, depth=2), random.Random(seed)
+        read, regions = Network(net.to_json()), reference.regions(net, box)
+        domain = read.domain(net.domain(box).to_json())
+        for _ in range(150 if net.gates else 0):
+            cube = [2 * g + rng.randrange(2) for g in rng.sample(range(net.gates), rng.randint(1, net.gates))]
+            depth = rng.randint(0, len(net.layers)) * net.domain(box).is_bounded
+            try:
+                Facts(
+                    read,
+                    domain,
+                    [{"cubes": [cube], "depth": depth, "steps": random_steps(rng, net.gates, net.inputs)}],
+                )
+            except Rejected:
+                continue
+            assert not any(all((signs[x // 2] > 0) == x % 2 for x in cube) for signs in regions), (seed, cube)
+            proved += 1
+    assert proved > 100
+
+
+@pytest.mark.parametrize("net", [*(net for net, _ in CASES.values()), fd.Network.random((3, 30, 30, 30, 2))])
+def test_zonotopes_enclose_the_exact_values(net):
+    read, rng = Network(net.to_json()), random.Random(0)
+    zonotopes = Zonotopes(read, read.domain([[-1, 1]] * net.inputs))
+    for radius in (UNIT, UNIT >> 3, UNIT >> 15, 1):
+        part = tuple((rng.randint(radius - UNIT, UNIT - radius), radius) for _ in range(net.inputs))
+        on, off, reach = zonotopes.propagate(part, len(net.layers))
+        for corner in product((-1, 1), repeat=net.inputs):
+            z = np.array([c + side * r for (c, r), side in zip(part, corner, strict=True)] + [UNIT], object)
+            for depth, layer in enumerate(read.layers):
+                z = layer.matrix.dot(z)
+                for u in range(layer.width * layer.relu):
+                    gate = layer.gates.start + u
+                    assert (z[u] > 0 or not on >> gate & 1) and (z[u] < 0 or not off >> gate & 1)
+                    if depth in reach:
+                        low, high, unit = reach[depth]
+                        assert min(int(low[u]), 0) * z[-1] <= z[u] * unit <= max(int(high[u]), 0) * z[-1]
+                z = np.maximum(z, 0) if layer.relu else z

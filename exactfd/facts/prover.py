@@ -1,8 +1,8 @@
 """Deciding cubes: each is a fact, with a proof, or has a region, with a witness."""
 
 import heapq
-from collections.abc import Generator, Iterable, Sequence
-from itertools import pairwise
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from itertools import islice, pairwise
 
 import numpy as np
 
@@ -18,14 +18,16 @@ from exactfd.facts.signs import excluded_by
 from exactfd.facts.zonotopes import quantise
 from exactfd.network import Box, Network
 
-Work = Generator[bool, None, bool]
-"""Yields often, with True at the end of a turn. Returns whether there is no more to do for its cube."""
+Work = Iterator[bool]
+"""Yields often, with True at the end of a turn."""
 
 _TURN = 16  # linear programs that a cube gets before the next has its turn
 _STARTS = 12  # of gradient descent: together they cost less than one linear program
 _MAX_HALVED_INPUTS = 6  # with more, halving boxes is slower than branching on gates
 _MAX_PROPAGATION = 300_000_000  # parameters times inputs; one propagation must be quick to do and to check
+_HALVINGS = 128  # in a turn; the checker then takes some ten times a turn of linear programs
 _HALVING_WORK = 1 << 21  # parameters times halvings in a turn
+_FEW_GATES = 32  # with so few, branching often beats halving; with four times as many it never does
 _MAX_HELD = 20_000_000  # matrix entries of all the paused searches
 
 
@@ -131,19 +133,26 @@ class Prover:
         clash = next((a for (a, _), (b, _) in pairwise(cube) if a == b), None)
         if clash is not None:
             self.known.add_proof(Proof((cube,), (Split(clash, 1),)))
-            return True
+            return
         found = self._descend(cube, self.descent.nearest(cube, _STARTS))
         while not found and not cube:
             yield True
             found = self._descend(cube, self.descent.draw(1))
         if found:
-            return True
+            return
         yield False
-        tree = yield from self._tree(self.model.depth(cube))
-        halving = tree is not None and (self.model.net.inputs <= _MAX_HALVED_INPUTS or tree.refutes(cube))
-        if tree is not None and halving and (yield from self._halve(cube, tree)):
-            return True
-        return (yield from self._branch(cube, tree))
+        net, depth = self.model.net, self.model.depth(cube)
+        tree = yield from self._tree(depth)
+        branching = self._branch(cube, tree)
+        if tree is not None and (net.inputs <= _MAX_HALVED_INPUTS or tree.refutes(cube)):
+            programs = int(_TURN * min(1, _FEW_GATES / net.gate_offsets[depth]) ** 2)
+            for _ in self._halve(cube, tree):
+                yield True
+                yield from (False for _ in islice(branching, programs))
+                if not self.is_open(cube):
+                    return
+        if self.is_open(cube):
+            yield from branching
 
     def _descend(self, cube: Cube, starts: np.ndarray) -> bool:
         found = self.descent.search(cube, starts)
@@ -163,16 +172,15 @@ class Prover:
             yield False
         return self._trees[depth]
 
-    def _halve(self, cube: Cube, tree: BoxTree) -> Work:
-        for centre in tree.search(cube, 1 + _HALVING_WORK // len(tree.q)):
+    def _halve(self, cube: Cube, tree: BoxTree) -> Iterator[None]:
+        for centre in tree.search(cube, min(_HALVINGS, 1 + _HALVING_WORK // len(tree.q))):
             if centre is None:
                 self._halved[cube] = None
                 self.known.add_fact(cube)
-                return True
-            if self._descend(cube, np.vstack([centre, self.descent.draw(_STARTS)])):
-                return True
-            yield True
-        return False
+            elif self._descend(cube, np.vstack([centre, self.descent.draw(_STARTS)])):
+                return
+            else:
+                yield
 
     def _branch(self, cube: Cube, tree: BoxTree | None) -> Work:
         root, reach = (0, Reach()) if tree is None else tree.root
@@ -183,7 +191,7 @@ class Prover:
             self._held[cube] = branching.lp.matrix.size
             for count, _ in enumerate(branching.run(), 1):
                 if count % _TURN == 0 and self._descend(cube, self.descent.draw(4 * _STARTS)):
-                    return True
+                    return
                 yield count % _TURN == 0
             outcome = branching.outcome
         if isinstance(outcome, Witness):
@@ -192,7 +200,6 @@ class Prover:
             fact = tuple(literal for literal in cube if excluded_by((literal,)) & outcome.needs)
             lemmas = {self.known.proofs[step.fact]: None for step in outcome.steps if isinstance(step, Known)}
             self.known.add_proof(Proof((fact,), tuple(outcome.steps), tree.depth if tree else 0, (*lemmas,)))
-        return True
 
     def _by_signs(self, cube: Cube, reach: Reach, excluded: int) -> Closed | None:
         """The commonest facts follow from the signs of the last gate's weights."""

@@ -25,6 +25,8 @@ from exactfd.geometry.state import (
     State,
 )
 
+Branch = tuple[int, int]  # a number of cuts, and a bit for the side taken at each
+
 _FIRST_ROWS = 1024  # enough for most networks with up to five inputs
 _MAX_BYTES = 1 << 28  # of the stack of cells
 
@@ -32,9 +34,9 @@ _MAX_BYTES = 1 << 28  # of the stack of cells
 class Cutter:
     """One depth-first pass over the regions, in an order that depends only on the network and domain."""
 
-    def __init__(self, plan: Plan, budget: Budget | None = None) -> None:
+    def __init__(self, plan: Plan, budget: Budget | None = None, branch: Branch = (0, 0)) -> None:
         self.plan, self.budget, self.exact = plan, budget or Budget(), Exact(plan)
-        self.doubts = 0
+        self.doubts, self._branch = 0, branch
         gates, size, words = plan.net.gates, plan.root.size, plan.root.cell.shape[1] - WALLS
         rows = max(_FIRST_ROWS, 4 * len(plan.rays), plan.widest)
         self.state = State(
@@ -58,8 +60,8 @@ class Cutter:
         self.state.forms[:, : plan.first_forms.shape[1]] = plan.first_forms
         self.restart()
 
-    def restart(self, *, at: np.ndarray | None = None, floor: int = 0, path: int = 0) -> None:
-        """Go back to the first region; or to the one with this packed pattern; or keep to one branch."""
+    def restart(self, at: np.ndarray | None = None) -> None:
+        """Go back to the first region, or to the one with this packed pattern."""
         s, plan = self.state, self.plan
         cell, walls = plan.root.cell, len(plan.root.walls)
         s.rays[: len(cell)] = plan.rays
@@ -67,7 +69,8 @@ class Cutter:
         s.cells[: len(cell), cell.shape[1] :] = 0
         s.owners[:walls] = range(plan.net.gates, plan.net.gates + walls)
         s.place[:] = 0
-        s.place[END], s.place[PHASE], s.place[FLOOR], s.place[PATH] = len(cell), state.LOOK, floor, path
+        s.place[END], s.place[PHASE] = len(cell), state.LOOK
+        s.place[FLOOR], s.place[PATH] = self._branch
         if at is not None:
             s.target[:], s.place[SEEKING] = at, 1
         self.done = False
@@ -85,14 +88,18 @@ class Cutter:
         found = self.state.place[FOUND]
         return patterns if found == count else patterns[:found].copy()
 
-    def keep_to_branch(self, floor: int) -> int:
-        """Give up all that lies beyond the current branch of `floor` cuts, and return its path."""
-        s, depth = self.state, self.state.place[DEPTH]
-        path = sum(int(s.cuts[k, SIDE]) << floor - 1 - k for k in range(min(depth, floor)))
+    def split(self, cuts: int) -> list[Branch]:
+        """Keep to a branch that is so many cuts deeper, and return the later ones that this gives up."""
+        s = self.state
+        depth, above, stem = (s.place.item(entry) for entry in (DEPTH, FLOOR, PATH))
+        floor = above + cuts
+        if depth < above or floor >= WORD - 1:
+            return []
+        path = sum(s.cuts.item(k, SIDE) << floor - 1 - k for k in range(min(depth, floor)))
         if s.place[PHASE] == state.BACK and depth < floor:  # the branches through this cell are all done
-            path += (1 << floor - int(depth)) - 1
+            path += (1 << floor - depth) - 1
         s.place[FLOOR], s.place[PATH] = floor, path
-        return path
+        return [(floor, later) for later in range(path + 1, stem + 1 << cuts)]
 
     def _serve(self, status: int) -> None:
         s = self.state

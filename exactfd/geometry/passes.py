@@ -1,14 +1,13 @@
 """A whole pass over the regions: by one cutter, or once it proves long by a cutter for each branch."""
 
-from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from itertools import chain, islice
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 
 from exactfd.budget import Budget
-from exactfd.geometry.cutter import Cutter
+from exactfd.geometry.cutter import Branch, Cutter
 from exactfd.geometry.plan import Plan
 
 _FIRST_BLOCK, _LARGEST_BLOCK = 512, 8192  # regions
@@ -16,9 +15,9 @@ _SIGNS_PER_BLOCK = 1 << 22
 _PATIENT_SECONDS = 0.1  # a block is handed over unfilled after this long
 _ALONE_SECONDS = 0.02  # a shorter pass gains nothing from threads
 _REGIONS_PER_DOUBT = 30  # exact arithmetic holds the interpreter's lock, so with fewer, threads only contend
-_BRANCH_CUTS = 7  # 128 branches balance the load, and each takes about 0.1 ms to start
-_BRANCHES_PER_JOB = 4  # those that wait for their turn hold a few blocks each
-_BLOCKS_AHEAD = 4
+_SPLIT_CUTS = 5  # up to 32 branches a split; each takes about 0.1 ms to start
+_BRANCHES_PER_JOB = 6  # branches differ widely in size
+_BLOCKS_PER_TURN = 4
 
 
 def packed_blocks(plan: Plan, budget: Budget, jobs: int) -> Iterator[np.ndarray]:
@@ -35,32 +34,28 @@ def packed_blocks(plan: Plan, budget: Budget, jobs: int) -> Iterator[np.ndarray]
 
 
 def _in_threads(first: Cutter, size: int, jobs: int) -> Iterator[np.ndarray]:
-    """The rest of a cutter's pass, in the same order."""
+    """The rest of a cutter's pass, in the same order.
+
+    Only the first few branches run, each for one turn, so little waits in memory. When the very first needs
+    another turn it is split, which gives the other threads work that will be wanted soon.
+    """
     stopped = False
 
-    def work(cutter: Cutter) -> tuple[Cutter, list[np.ndarray]]:
+    def turn(branch: Cutter | Branch) -> tuple[Cutter, list[np.ndarray]]:
+        cutter = branch if isinstance(branch, Cutter) else Cutter(first.plan, first.budget, branch)
         blocks: list[np.ndarray] = []
-        while len(blocks) < _BLOCKS_AHEAD and not (cutter.done or stopped):
+        while len(blocks) < _BLOCKS_PER_TURN and not (cutter.done or stopped):
             blocks.append(cutter.take(size, seconds=_PATIENT_SECONDS))
         return cutter, blocks
 
-    def branch(path: int) -> Cutter:
-        cutter = Cutter(first.plan, first.budget)
-        cutter.restart(floor=_BRANCH_CUTS, path=path)
-        return cutter
-
-    later = map(branch, range(first.keep_to_branch(_BRANCH_CUTS) + 1, 1 << _BRANCH_CUTS))
+    queue: list[Any] = [first, *first.split(_SPLIT_CUTS)]
     with ThreadPoolExecutor(jobs) as pool:
         try:
-            queue = deque(
-                pool.submit(work, c) for c in chain([first], islice(later, _BRANCHES_PER_JOB * jobs))
-            )
             while queue:
-                cutter, blocks = queue.popleft().result()
-                if cutter.done:
-                    queue.extend(pool.submit(work, following) for following in islice(later, 1))
-                else:
-                    queue.appendleft(pool.submit(work, cutter))
+                for i, entry in enumerate(queue[: _BRANCHES_PER_JOB * jobs]):
+                    queue[i] = entry if isinstance(entry, Future) else pool.submit(turn, entry)
+                cutter, blocks = queue[0].result()
+                queue[:1] = [] if cutter.done else [cutter, *cutter.split(_SPLIT_CUTS)]
                 yield from filter(len, blocks)
         finally:
             stopped = True

@@ -130,7 +130,8 @@ def test_threads_give_the_same_order_wherever_they_take_over(first_block, monkey
     alone = [patterns(*case) for case in cases]
     for name, value in (
         ("_FIRST_BLOCK", first_block),
-        ("_LARGEST_BLOCK", 50),
+        ("_LARGEST_BLOCK", first_block + 4),
+        ("_SPLIT_CUTS", first_block % 5 + 1),
         ("_ALONE_SECONDS", -1),
         ("_REGIONS_PER_DOUBT", 0),
     ):

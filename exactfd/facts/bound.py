@@ -126,7 +126,7 @@ class UpperBound:
                 yield
 
     def _analyse(self, vector: Vector, patterns: Patterns) -> bool:
-        """Find the cubes that a vector needs. Returns False to be called again, with the next call's budget."""
+        """Find the cubes that a vector needs. Returns False to be called again with a new budget."""
         key, cubes = frozenset(vector.items()), set[Cube]()
         if key in self._plans or key in self._failed or not self._span.remainder(vector):
             return True

@@ -60,7 +60,7 @@ class BoxTree:
         stack = np.zeros((_HALVINGS * inputs + 2, 2 * inputs + 1), np.int64)
         stack[0, :-1], top = self.whole, 0
         while True:
-            if self.count[0] + 2 * chunk > len(self.links):
+            if self.count[0] + 2 * chunk > len(self.settled):
                 room = ((0, len(self.links) + 2 * chunk), (0, 0))
                 self.links, self.settled = np.pad(self.links, room), np.pad(self.settled, room)
             tree = self.links, self.settled, self.count

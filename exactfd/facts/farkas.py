@@ -61,6 +61,9 @@ def needs(net: Network, domain: Box, reach: Reach, excluded: int, step: Farkas) 
                 if out | falling == ALL and out & ZERO:
                     strict = bits(gate, ALL & ~falling)
             scale = 1
+        if not any(y) and not any(m):  # a large layer is slow to turn into integers
+            c = [0] * layer.fan_in
+            continue
         matrix, denominator = layer.integers
         total = _combine(y, matrix)
         if any(m):

@@ -46,7 +46,7 @@ class Relaxation:
         open_ = ~self.linear & ~ruled_out[self.gates].any(axis=1)
         after_relu = np.array([False, *(layer.relu for layer in model.layers)])[model.layer_of[self.units]]
         self.envelopes = np.flatnonzero(open_ & after_relu)
-        self.triangles = [i for i in np.flatnonzero(open_) if self.gates[i] in reach]
+        self.triangles = [i for i in np.flatnonzero(open_).tolist() if self.gates[i] in reach]
         self.sides = [
             (i, sign, end)
             for i, side in enumerate(model.domain.sides)
@@ -125,7 +125,8 @@ class Relaxation:
         while status == statuses.kTimeLimit:
             yield
             highs.setOptionValue("time_limit", highs.getRunTime() + _SLICE)
-            highs.run()
+            if highs.run() == highspy.HighsStatus.kError:
+                highs.setOptionValue("threads", 0)  # the process's first use of HiGHS fixes their number
             status = highs.getModelStatus()
         if status == statuses.kOptimal:
             return np.array(highs.getSolution().col_value), None

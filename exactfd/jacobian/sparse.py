@@ -50,7 +50,9 @@ class SparseSpan(Generic[Reason]):
             row = self._rows[lead][0] if lead in self._rows else self._scaling(*self._scalings[lead])
             factor = rest[lead] * pow(row[lead], -1, p)
             for column, entry in row.items():
-                if left := (rest.pop(column, 0) - factor * entry) % p:
+                left = (rest.pop(column, 0) - factor * entry) % p
+                # Unit vectors are the commonest rows, and are cleared at once.
+                if left and not (column in self._rows and len(self._rows[column][0]) == 1):
                     rest[column] = left
         return rest
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from exactfd.budget import Budget
 from exactfd.walls.blocks import Blocks
+from exactfd.walls.guide import FAR
 from exactfd.walls.lines import Walker
 from exactfd.walls.relaxation import toward
 
@@ -37,7 +38,10 @@ class Scout:
     def _scattered(self, count: int) -> Segments:
         """At all scales. Clipping sends many ends to the faces and corners of a box."""
         guide, rng = self.guide, self._rng
-        ends = rng.standard_normal((2, count, guide.coordinates)) * self._log_uniform(_RADII, count)
+        ends = rng.standard_normal((2, count, guide.coordinates))
+        sided = (guide.low > -FAR / 2) | (guide.high < FAR / 2)
+        ends[:, 1::2] += 2 * rng.standard_normal((count // 2, 1)) * sided  # as in a mostly black image
+        ends *= self._log_uniform(_RADII, count)
         ends[:, ::4] *= guide.radii[rng.integers(len(guide.radii), size=(len(ends[0, ::4]), 1))]
         if guide.bounded.any():
             uniform = guide.low + rng.random(ends.shape) * (guide.high - guide.low)

@@ -24,6 +24,7 @@ class Atlas:
 
     def __init__(self, guide: Guide, domain: Box, smooth_only: bool) -> None:
         self.guide, self.net, self.domain, self.smooth_only = guide, guide.net, domain, smooth_only
+        self.cost = self.net.parameters + 64 * self.net.gates  # of proving one point, in products
         self._numbers: dict[bytes, int] = {}
         self._gates = np.zeros((0, self.net.gates), np.bool_)
         self._ends, self._steps = np.zeros((0, 2), np.int64), np.zeros(0)
@@ -75,9 +76,9 @@ class Atlas:
         return regions
 
     def add_pieces(self, pieces: Pieces, chosen: np.ndarray, budget: Budget) -> np.ndarray:
-        """The region at the middle of each chosen piece, or -1. It may not be the one that floats foretold."""
+        """The region at the middle of each chosen piece, or -1. Floats may have foretold another."""
         regions = np.array([self._numbers.get(key, -1) for key in _keys(pieces.gates[chosen])], np.int64)
-        unknown, size = np.flatnonzero(regions < 0), _PRODUCTS // self.net.parameters + 1
+        unknown, size = np.flatnonzero(regions < 0), _PRODUCTS // self.cost + 1
         for start in range(0, len(unknown), size):
             budget.check()
             part = unknown[start : start + size]

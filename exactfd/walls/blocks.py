@@ -1,6 +1,7 @@
 """One small rank for each neuron: that of its wall rows on its own parameters. Their sum is a lower bound."""
 
 from copy import copy
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -167,7 +168,7 @@ class Blocks:
         edges = [0, *np.cumsum(counts).tolist()]
         cuts = [*np.flatnonzero(_ranks(neurons) == 0).tolist(), len(neurons)]
         pairs = list(zip(on.tolist(), off.tolist(), strict=True))
-        for first, last in zip(cuts, cuts[1:], strict=False):
+        for first, last in pairwise(cuts):
             neuron, base = int(neurons[first]), edges[first]
             echelon = copy(self._echelon(depth, neuron))
             fresh = echelon.add(rows[base : edges[last], : echelon.columns], budget)
@@ -189,7 +190,7 @@ class Blocks:
         nodes: np.ndarray,
         pick: np.ndarray | slice = slice(None),
     ) -> np.ndarray:
-        """Rows on a neuron's own parameters. The sources at each pattern and node serve the rows that pick it."""
+        """Rows on a neuron's own parameters. Several may `pick` the sources of one pattern and node."""
         b = self.gradients.sources(gates[pattern], nodes, depth)[-1][pick]
         if depth == len(self.net.layers) - 1:
             return b

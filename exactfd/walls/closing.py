@@ -15,15 +15,24 @@ from exactfd.arithmetic import Echelon
 from exactfd.arithmetic.modular import add_product
 from exactfd.budget import Budget
 from exactfd.jacobian.space import first_failure
+from exactfd.network import Network
 from exactfd.walls.blocks import Blocks
 from exactfd.walls.gradients import dots, probes
 from exactfd.walls.lines import Pieces
 
-MAX_PARAMETERS = 50_000  # the checker writes each block's rows out in full
+_MAX_ROW_ENTRIES = 2_500_000_000  # of all block rows past layer 0, which the checker writes out in full
 _MAX_COLUMNS = 8_000  # the complement's echelon form then takes about a minute
 _MAX_ENTRIES = 1 << 27  # parameters times columns, of four bytes each
 _FEWEST, _MOST = 8, 128  # regions offered between two draws of the kernel vector
 _PRODUCTS = 1 << 29  # between two looks at the clock
+_HELD = 1 << 22  # entries of block rows at once
+
+
+def capacity(net: Network) -> int:
+    """The most columns that the complement may have: 0 if the network is too large for any."""
+    if net.parameters * (net.parameters - net.parameter_offsets[1]) > _MAX_ROW_ENTRIES:
+        return 0
+    return min(_MAX_COLUMNS, _MAX_ENTRIES // net.parameters)
 
 
 class State(NamedTuple):
@@ -43,7 +52,7 @@ class Closing:
         self.p, self._rng = blocks.gradients.p, rng
         self._gap = self.net.architecture_bound - blocks.rank
         columns, spare = self._open_parameters()
-        self._limit = min(_MAX_COLUMNS, _MAX_ENTRIES // self.net.parameters)
+        self._limit = capacity(self.net)
         self._moving = columns = columns[-self._limit :]  # the last cost least
         self.state = State(Echelon(len(columns), self.p), columns, spare, ())
         self._moves: list[tuple[np.ndarray, np.ndarray]] = []  # a layer's pivots, and how they follow
@@ -57,14 +66,14 @@ class Closing:
 
     def absorb(self, pieces: Pieces, budget: Budget) -> None:
         """Add the rows of those pieces that seem to have new ones, and first those of the whole atlas."""
-        self.catch_up(budget)
+        self._catch_up(budget)
         start = 0
         while start < len(pieces.gates) and self.rank < self._gap:
             chosen, start = self._failures(pieces.gates, start, budget)
             self.atlas.add_pieces(pieces, chosen, budget)
-            self.catch_up(budget)
+            self._catch_up(budget)
 
-    def catch_up(self, budget: Budget) -> None:
+    def _catch_up(self, budget: Budget) -> None:
         while len(self._moves) < len(self.net.layers) - 1:
             self._solve_layer(len(self._moves) + 1, budget)
         while self._done < len(self.atlas) and self.rank < self._gap:
@@ -79,10 +88,8 @@ class Closing:
 
         A full block's one free parameter is left out, as scaling its neuron changes nothing.
         """
-        net, regions = (
-            self.net,
-            {on for spans in self.blocks.spans[1:] for s in spans.values() for on, _, _ in s.witnesses},
-        )
+        net, spans = self.net, self.blocks.spans
+        regions = {on for layer in spans[1:] for span in layer.values() for on, _, _ in span.witnesses}
         gates = self.atlas.gates[sorted(regions)].astype(np.float32)
         before, open_, touched = np.ones((len(gates), net.inputs + 1), np.float32), [], []
         for depth, layer in enumerate(net.layers):
@@ -90,8 +97,9 @@ class Closing:
             if layer.relu:
                 after[:, :-1] = gates[:, slice(*net.gate_offsets[depth : depth + 2])]
             touched.append((after[:, :-1].T @ before[:, : layer.block] > 0).ravel())
-            free = np.repeat(self.blocks.shortfall(depth)[:, None] > 0, layer.block, axis=1)
-            for neuron, span in self.blocks.spans[depth].items():
+            free = np.ones((layer.width, layer.block), np.bool_)
+            for neuron, span in spans[depth].items():
+                free[neuron] = span.rank < self.blocks.full[depth]
                 if span.echelon is not None:
                     free[neuron, span.echelon.pivots] = False
             open_.append(free.ravel())
@@ -104,13 +112,11 @@ class Closing:
         net, offset = self.net, self.net.parameter_offsets[depth]
         columns = self._moving[self._moving < net.parameter_offsets[depth + 1]]
         waiting = [u for u in self.blocks.spans[depth] if u not in self._solved and len(columns)]
-        size = max(
-            1, min(_PRODUCTS // (len(columns) + 1), 1 << 22) // (net.layers[depth].block * (offset + 1))
-        )
+        entries = min(_PRODUCTS // (len(columns) + 1), _HELD)
+        size = entries // (net.layers[depth].block * offset) + 1
         for start in range(0, len(waiting), size):
-            for neuron, pivots, own, effects in self._block_rows(
-                depth, waiting[start : start + size], columns
-            ):
+            neurons = waiting[start : start + size]
+            for neuron, pivots, own, effects in self._block_rows(depth, neurons, columns):
                 system = Echelon(len(pivots) + len(columns), self.p)
                 system.add(np.hstack([own, effects]), budget)
                 places = offset + neuron * net.layers[depth].block + pivots[system.pivots]
@@ -176,7 +182,8 @@ class Closing:
         """The next few patterns with a row that a random kernel vector sees, and where to go on from."""
         frozen, vector = self.gradients.frozen, self._kernel_vector()
         x, y = (self._rng.integers(1, self.p, n, np.uint32) for n in (self.net.inputs + 1, self.net.outputs))
-        fixed, found = (frozen.theta, frozen.layout, frozen.size, self.p), []
+        fixed = frozen.theta, frozen.layout, frozen.size, self.p
+        found: list[int] = []
         gates, no_points = gates[: start + _PRODUCTS // self.net.parameters], x[None][:0]
         budget.check()
         while start < len(gates) and len(found) < (quota or self._quota):

@@ -12,7 +12,7 @@ MAX_BLOCK = 1 << 14  # parameters of a neuron past layer 0: its echelon form the
 
 
 class Gradients:
-    """The rows of `walls.evidence`, in its notation. A layer's *sources* are (h, t), its inputs and then t."""
+    """The rows of `walls.evidence`, in its notation. A layer's *sources* are its inputs h and then t."""
 
     def __init__(self, net: Network, rng: np.random.Generator) -> None:
         # A prime at which a parameter vanishes would give a true bound, but a poor one.

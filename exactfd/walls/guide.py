@@ -82,7 +82,7 @@ class Guide:
         return self.clip(y if self._sums is None else y @ self._sums.T)
 
     def ends(self, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
-        """The ends of segments as inner points, of shape (2, segments, inputs); on a grid if lines are shared."""
+        """Segments' ends as inner points, of shape (2, segments, inputs); on a grid if lines are shared."""
         y = np.stack([start, stop])
         ends = self.centre + self.scale * (y if self._sums is None else y @ self._inputs)
         if not self.shares_lines:

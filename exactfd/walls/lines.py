@@ -74,7 +74,7 @@ def _walk(
     walls: np.ndarray,
     novel: np.ndarray,
 ) -> int:
-    """With the gates frozen, a neuron's pre-activation is value + s * slope. Flip the one whose root is next."""
+    """With the gates frozen, a pre-activation is value + s * slope. Flip the gate whose root is next."""
     first, units, one = layout[0, 0], layout[-1, 0] + layout[-1, 1], np.uint64(1)
     value, slope, root = np.empty(units), np.empty(units), np.empty(units)
     side = np.zeros(units)  # 1 if on, -1 if off, and 0 with no ReLU

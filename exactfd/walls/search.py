@@ -11,7 +11,7 @@ from exactfd.network import Box, Network
 from exactfd.walls.aiming import Scout
 from exactfd.walls.atlas import Atlas
 from exactfd.walls.blocks import Blocks
-from exactfd.walls.closing import MAX_PARAMETERS, Closing
+from exactfd.walls.closing import Closing, capacity
 from exactfd.walls.evidence import Block, WallEvidence
 from exactfd.walls.gradients import Gradients
 from exactfd.walls.guide import Guide
@@ -20,7 +20,8 @@ from exactfd.walls.lines import Walker
 _FIRST_SEGMENTS = 48  # most walls are then crossed some twenty times
 _BATCH_ENTRIES = 1 << 25  # the most gates of pieces in one batch, which also bounds its time
 _MOST_BATCHES = 12  # in a round, which then takes a few seconds
-_SAMPLE_PRODUCTS = 1 << 28  # spent in a first batch on proving patterns that are merely novel
+_SAMPLE_PRODUCTS = 1 << 29  # spent in a first batch on proving patterns that are merely novel
+_SAMPLE_BYTES = 1 << 28  # of patterns, past which only those that raise a rank are kept
 _SMALL = 1000  # parameters: closing the gap at once then costs less than a second look at the blocks
 _SLOW = 16  # close the gap once it would take the blocks so many batches
 
@@ -92,16 +93,18 @@ class WallSearch:
     def _batch(self, count: int, limit: int, budget: Budget) -> None:
         pieces = self._walker.walk(*self._scout.segments(count, budget), limit)
         self._pieces_each = len(pieces.step) / (pieces.segment.max(initial=0) + 1)
-        sample = (_SAMPLE_PRODUCTS << min(self._rounds, 3)) // self.net.parameters
-        self._atlas.add_pieces(pieces, np.flatnonzero(pieces.novel)[-sample:], budget)
+        sample = (_SAMPLE_PRODUCTS << min(self._rounds, 3)) // self._atlas.cost + 1
+        if self.gates.size < _SAMPLE_BYTES:
+            self._atlas.add_pieces(pieces, np.flatnonzero(pieces.novel)[-sample:], budget)
         if not len(self._atlas):
             self._atlas.add_points(_middle(self._atlas.domain, self._rng))
         if self._closing is None:
             before, small = self.lower, self.net.parameters <= _SMALL
             self._blocks.absorb(pieces, budget, once=small)
-            gap = self.net.architecture_bound - self.lower
-            slow = _SLOW * (self.lower - before) < gap
-            if gap and (small or slow) and self.net.parameters <= MAX_PARAMETERS:
+            gain, gap = self.lower - before, self.net.architecture_bound - self.lower
+            # Closing ends the blocks' growth, so if it cannot take the whole gap it waits for that to end.
+            room = capacity(self.net)
+            if gap and room and (not gain or (gap <= room and (small or _SLOW * gain < gap))):
                 self._closing = Closing(self._blocks, self._rng)
         if self._closing is not None:
             self._closing.absorb(pieces, budget)

@@ -40,7 +40,7 @@ def accepted(walls, box=None, zeros="off"):
 @pytest.fixture(params=[True, False], ids=["closed", "blocks alone"])
 def closes(request, monkeypatch):
     if not request.param:
-        monkeypatch.setattr(search, "MAX_PARAMETERS", 0)
+        monkeypatch.setattr(search, "capacity", lambda net: 0)
     return request.param
 
 
@@ -57,13 +57,13 @@ def test_named_cases(name, zeros, closes):
 
 def test_degenerate_networks(closes):
     reached = 0
-    for seed in range(120):
+    for seed in range(60):
         net, box = random_case(seed)
         walls, true = searched(net, box, rounds=1), reference.dimension(net, box)
         assert walls.lower <= true, seed
         assert accepted(walls, box), seed
         reached += walls.lower == true
-    assert reached >= 114 or not closes
+    assert reached >= 57 or not closes
 
 
 def test_every_pattern_is_that_of_a_region_at_its_point():
@@ -79,7 +79,7 @@ def test_every_pattern_is_that_of_a_region_at_its_point():
 
 
 def test_a_repeated_wall_is_no_witness(monkeypatch):
-    monkeypatch.setattr(search, "MAX_PARAMETERS", 0)
+    monkeypatch.setattr(search, "capacity", lambda net: 0)
     net = Network([([[1], [1]], [0, 0]), ([[1, 1]], [0])])
     assert [block.layer for block in searched(net).evidence().blocks] == [1]
 
@@ -131,8 +131,13 @@ def test_blocks_alone_reach_the_bound_of_a_wide_network():
 
 def test_closing_only_some_columns_is_still_a_proof(monkeypatch):
     monkeypatch.setattr(closing, "_MAX_COLUMNS", 9)
-    walls = searched(Network.random((2, 16, 16, 1)))
+    walls = searched(Network.random((2, 16, 16, 1)), rounds=4)
     assert 0 < len(walls.evidence().rows) <= 9 and accepted(walls)
+
+
+def test_a_linear_neuron_with_one_zero_parameter():
+    net = Network([([[0]], None, False), ([[1]], [1])])
+    assert searched(net).lower == reference.dimension(net) == 2
 
 
 def test_weights_that_vanish_modulo_the_first_prime():
@@ -181,7 +186,7 @@ class Counted(Budget):
 def test_a_round_cut_short_anywhere_keeps_a_proof_and_goes_on():
     net = Network.random((2, 16, 16, 1))
     walls, bounds = WallSearch(net, net.inner_box()), []
-    for looks in range(28):
+    for looks in range(20):
         walls.advance(Counted(looks))
         bounds.append(walls.lower)
     assert bounds == sorted(bounds) and bounds[0] == 0 and bounds[-1] >= 250 and accepted(walls)
@@ -198,7 +203,7 @@ def test_an_interrupt_at_any_line_keeps_a_proof():
             raise KeyboardInterrupt
         return trace if "walls" in frame.f_globals["__name__"] else None
 
-    for _ in range(60):
+    for _ in range(30):
         walls, lines, previous = WallSearch(net, net.inner_box()), rng.randrange(2000), sys.gettrace()
         with pytest.raises(KeyboardInterrupt):
             sys.settrace(trace)

@@ -1,0 +1,92 @@
+"""Lower bounds by walls: against the sampled recipe, against width, and on trained networks."""
+
+import statistics
+import tempfile
+import time
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import click
+
+import exactfd as fd
+from benchmarks.recipe import sampled_recipe
+from benchmarks.timing import cpu_seconds, print_table, run_python
+from exactfd.budget import Budget
+from exactfd.walls import WallSearch
+
+SMALL = [(10, 10, 10, 10, 1), (15, 15, 15, 15, 1)]
+WIDE = [(784, 64, 64, 10), (784, 128, 128, 10), (784, 256, 256, 10), (3072, 512, 512, 10)]
+TRAINED = [
+    "mnist_256x2.onnx",
+    "dfdx_mnist.safetensors",
+    "acasxu_1_1.nnet",
+    "udacity_dqn_lunarlander.pth",
+    "arch_acc.onnx",
+    "arch_tora.onnx",
+]
+
+
+def against_the_recipe(seeds: range) -> Iterator[list[object]]:
+    """Over the networks that reach the bound. The recipe's time does not depend on the weights."""
+    for architecture in SMALL:
+        theirs, _ = cpu_seconds(partial(sampled_recipe, fd.Network.random(architecture, seeds[0])))
+        ratios = []
+        for seed in seeds:
+            first = fd.dimension(fd.Network.random(architecture, seed), budget=0.5)
+            if first.lower == first.architecture_bound:
+                ours, _ = cpu_seconds(lambda: fd.dimension(fd.Network.random(architecture, seed)), 3)  # noqa: B023
+                ratios.append(theirs / ours)
+        middle = statistics.geometric_mean(ratios)
+        yield [architecture, f"{len(ratios)} of {len(seeds)}", theirs / middle, theirs, middle, min(ratios)]
+
+
+def against_width(seed: int) -> Iterator[list[object]]:
+    for architecture in WIDE:
+        spelled = ",".join(map(str, architecture))
+        seconds, megabytes, output = run_python(
+            "-m", "exactfd", "dim", spelled, "--seed", seed, "--budget", 600
+        )
+        yield [architecture, output.splitlines()[0], seconds, round(megabytes)]
+
+
+def checking(seed: int) -> Iterator[list[object]]:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "c.json"
+        made = run_python("-m", "exactfd", "dim", "784,256,256,10", "--seed", seed, "--certificate", path)[0]
+        checked = run_python("-m", "exactfd", "check", path)[0]
+        yield ["784,256,256,10", path.stat().st_size / 1e6, made, checked, checked / made]
+
+
+def trained(folder: Path, seconds: float) -> Iterator[list[object]]:
+    for name in TRAINED:
+        net = fd.load(folder / name)
+        start, budget = time.process_time(), Budget(seconds)
+        walls = WallSearch(net, net.inner_box())
+        while budget.remaining and walls.lower < net.architecture_bound:
+            walls.advance(budget)
+        yield [name, f"{walls.lower:,}", f"{net.architecture_bound:,}", time.process_time() - start]
+
+
+@click.command()
+@click.option("--seed", default=1000, help="The first seed.")
+@click.option("--count", default=20, help="Networks of each small architecture.")
+@click.option(
+    "--networks", type=click.Path(exists=True, path_type=Path), help="A folder of trained networks."
+)
+@click.option("--seconds", default=8.0, help="The budget for each trained network.")
+def main(seed: int, count: int, networks: Path | None, seconds: float) -> None:
+    fd.dimension(net := fd.Network.random((6, 12, 12, 1)))  # warm up
+    sampled_recipe(net)
+    header = ["architecture", "at the bound", "exactfd, s", "recipe, s", "ratio, geometric mean", "least"]
+    print_table(header, against_the_recipe(range(seed, seed + count)))
+    print_table(["architecture", "exactfd dim", "wall, s", "peak MB"], against_width(seed))
+    print_table(["certificate", "MB", "dim, s", "check, s", "ratio"], checking(seed))
+    if networks:
+        print_table(
+            ["network", "lower bound by walls", "architecture bound", "s"], trained(networks, seconds)
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,16 +1,17 @@
 """What the commands that read a data set share."""
 
 import math
-from pathlib import Path
 
 import click
 import numpy as np
 
 from exactfd.cli import options, output
 from exactfd.errors import InputError
+from exactfd.files import check_writable
+from exactfd.intrinsic.cloud import as_rows
 from exactfd.intrinsic.datasets import Data, read_data
 from exactfd.intrinsic.estimators import METHODS
-from exactfd.plots.canvas import SUFFIXES
+from exactfd.plots.canvas import check_plot
 
 array_option = click.option("--array", metavar="NAME", help="Which array to take from an .npz file.")
 label_column_option = click.option(
@@ -32,11 +33,8 @@ def method_option(default: str) -> options.Decorator:
 
 def check_outputs(table: str | None, plot: str | None) -> None:
     """Catch the usual slips before a long search, not after it."""
-    if plot and Path(plot).suffix.lower() not in SUFFIXES:
-        raise InputError(f"cannot draw {plot}: expected a name that ends in {', '.join(SUFFIXES)}")
-    for path in filter(None, (table, plot)):
-        if not Path(path).parent.is_dir():
-            raise InputError(f"cannot write {path}: there is no folder {Path(path).parent}")
+    check_writable(table)
+    check_plot(plot)
 
 
 def open_data(path: str, array: str | None, label_column: str | None) -> Data:
@@ -53,4 +51,7 @@ def scaled(data: Data, scale: float | None) -> np.ndarray:
         return data.rows / np.float32(255)
     if scale is not None and not (math.isfinite(scale) and scale):
         raise InputError(f"--scale is {scale}: expected a finite number other than 0")
-    return data.rows if scale in (None, 1) else data.rows * np.float64(scale)
+    if scale in (None, 1):
+        return data.rows
+    with np.errstate(over="ignore"):
+        return as_rows(data.rows * np.float64(scale), f"the data times {scale:g}")

@@ -18,6 +18,7 @@ from exactfd.network import Network
 TYPES = ("normal", "balanced", "inverted")
 IMBALANCE = 2  # the report gives no threshold: a neuron is unbalanced if one set is this many times the other
 THRESHOLDS = "normal if on for at least 2/3 of the rows, inverted if for at most 1/3, otherwise balanced"
+MAX_NEURONS = 20_000  # minutes of work on MNIST, and a table that nobody reads
 MAX_SIGNS = 1 << 30  # rows times neurons, at a byte each
 
 
@@ -152,6 +153,8 @@ def _gates(net: Network, rows: np.ndarray) -> np.ndarray:
 
     if not net.gates:
         raise InputError("the network has no ReLU neuron")
+    if net.gates > MAX_NEURONS:
+        raise InputError(f"the network has {net.gates:,} ReLU neurons; the limit here is {MAX_NEURONS:,}")
     if len(rows) * net.gates > MAX_SIGNS:
         raise InputError(f"{len(rows):,} rows times {net.gates:,} neurons is past the limit of {MAX_SIGNS:,}")
     on = np.empty((net.gates, len(rows)), bool)

@@ -72,10 +72,12 @@ def test_the_neurons_table_and_plot(cli, folder):
         ("lid data.npy -k 130", "at most 129"),
         ("lid absent.npy", "cannot read"),
         ("lid data.npy --plot lid.gif", ".png"),
-        ("lid data.npy --output no/lid.csv", "no folder"),
+        ("lid data.npy --output no/lid.csv", "cannot write"),
         ("lid data.npy --through 2,2,1", "3 columns but the network has 2"),
         ("lid data.npy --through 3,2,1 --queries data.npy", "does not go with"),
         ("neurons 3,2,1 data.npy --labels data.npy", "labels of shape (130, 3)"),
+        ("neurons 3,100000,1 data.npy", "the limit here"),
+        ("lid data.npy --through 3,2,1 --scale 1e308", "times 1e+308"),
         ("neurons 3,2,1 data.npy --scale nan", "--scale"),
     ],
 )

@@ -1,18 +1,21 @@
 """Many small networks against the reference, by every route: `python -m tests.stress COUNT [FIRST_SEED]`."""
 
+import json
 import math
 import random
 import sys
-import tempfile
 from collections import Counter
+from contextlib import ExitStack, contextmanager
 from fractions import Fraction
 from itertools import islice
-from pathlib import Path
 from unittest import mock
 
 import exactfd as fd
 from exactfd.arithmetic import primes
 from exactfd.budget import Budget
+from exactfd.certificates import dimension_certificate
+from exactfd.checker import check_value
+from exactfd.jacobian import kernel
 from exactfd.network.numbers import fractions
 from exactfd.rank import span
 from exactfd.rank.question import Question
@@ -49,44 +52,56 @@ def lattice_points(net, rng):
     ]
 
 
-def trial(seed, path):
+SIDES = {
+    "kernel": [(span, "MAX_ROWS", 0)],
+    "local": [(span, "MAX_ROWS", 0), (kernel, "_JOINT_PRIMES", 1), (kernel, "_FEW", 0)],
+    "relations": [(span, "MAX_COLUMNS", 0)],
+}
+
+
+@contextmanager
+def only(side):
+    """Leave a complete list of regions or points just one way to its upper bound."""
+    with ExitStack() as stack:
+        for patch in SIDES[side]:
+            stack.enter_context(mock.patch.object(*patch))
+        yield
+
+
+def trial(seed):
     """One network by one route, in turn. Returns the route and the status; a wrong answer raises."""
     (net, box), rng = random_case(seed), random.Random(-seed)
     net = with_vanishing_weights(net, rng) if rng.random() < 0.1 else net
-    route = ["default", "kernel", "relations", "search", "batch"][seed % 5]
+    route = ["default", "search", "batch", *SIDES][seed % 6]
     points = lattice_points(net, rng) if route == "batch" else None
     zeros = "exclude" if points is None and rng.random() < 0.2 else "off"
     expected = reference.dimension(net, box, points, zeros)
-    closed = {
-        "kernel": "MAX_ROWS",
-        "relations": "MAX_COLUMNS",
-        "batch": rng.choice(["MAX_ROWS", "MAX_COLUMNS"]),
-    }
     if route == "search":
-        result = searched(net, box, zeros, 2 if zeros == "off" else 0.05)
+        result = searched(net, box, zeros, 5 if zeros == "off" else 0.03)
     elif route == "default":
         assert {region.pattern for region in fd.regions(net, box)} == set(reference.regions(net, box))
         result = fd.dimension(net, box, zeros=zeros)
     else:
-        with mock.patch.object(span, closed[route], 0):
+        with only(rng.choice(list(SIDES)) if route == "batch" else route):
             result = fd.dimension(net, None if points else box, points, zeros)
     if expected is None:
         assert result.value is None and result.lower == 0
     else:
         assert result.lower <= expected <= result.upper and result.status != "undefined"
+        verdict = check_value(json.loads(json.dumps(dimension_certificate(result))))
+        assert verdict.valid, verdict.reason
     return route, result.status
 
 
 def main(count, first=0):
     tally = Counter()
-    with tempfile.TemporaryDirectory() as folder:
-        for seed in range(first, first + count):
-            try:
-                route, status = trial(seed, Path(folder) / "certificate.json")
-            except Exception as error:
-                route, status = "any", "WRONG"
-                print(f"seed {seed}: {error!r}", flush=True)
-            tally[route, status] += 1
+    for seed in range(first, first + count):
+        try:
+            route, status = trial(seed)
+        except Exception as error:
+            route, status = "any", "WRONG"
+            print(f"seed {seed}: {error!r}", flush=True)
+        tally[route, status] += 1
     for (route, status), number in sorted(tally.items()):
         print(f"{route:10} {status:10} {number}")
     return bool(tally["any", "WRONG"])

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -16,6 +17,7 @@ Solver = Callable[[int, np.ndarray], Echelon]
 
 _MARGIN = 10  # bits to spare on each side of a fraction: a wrong one then passes once in a million tries
 _GROWTH = 1.25  # of the number of primes between two attempts, whose cost is quadratic in it
+_PATIENCE = 300  # an attempt ends once its failures in a row, times the primes, pass this
 
 
 class UnluckyPrime(Exception):
@@ -37,39 +39,55 @@ def lift_kernel(
     cheap, and each vector leaves as soon as its own entries are small enough. `primes` should be random,
     or a matrix built from them could lead to the same wrong candidate every time.
     """
-    supports = {i: np.flatnonzero(vector) for i, vector in enumerate(basis)}
-    images = {i: [basis[i, support]] for i, support in supports.items()}
-    moduli, due = [p], 1.0
+    pending = np.argsort(np.count_nonzero(basis, axis=1), kind="stable")  # short vectors tend to be small
+    owner, column = np.nonzero(basis[pending])
+    images, moduli, due = [basis[pending[owner], column]], [p], 1.0
     while True:
         found: dict[int, Vector] = {}
         if len(moduli) >= due:
             due = len(moduli) * _GROWTH
-            modulus = math.prod(moduli)
-            units = [modulus // q * pow(modulus // q, -1, q) for q in moduli]
-            for i, support in supports.items():
-                budget.check()
-                if entries := _reconstruct(np.array(images[i]).T, units, modulus):
-                    found[i] = dict(zip(support.tolist(), entries, strict=True))
+            found = _reconstruct_some(np.array(images).T, moduli, owner, column, budget)
         yield list(found.values())
-        supports = {i: support for i, support in supports.items() if i not in found}
-        if not supports:
+        if len(found) == len(pending):
             return
-        own = free[list(supports)]
-        solved = np.setdiff1d(np.concatenate(list(supports.values())), own)
-        columns = np.concatenate([solved, own])
+        if found or len(moduli) == 1:
+            stays = np.ones(len(pending), bool)
+            stays[list(found)] = False
+            images, column = list(np.array(images)[:, stays[owner]]), column[stays[owner]]
+            pending, owner = pending[stays], (np.cumsum(stays) - 1)[owner[stays[owner]]]
+            place = np.zeros(basis.shape[1], np.int64)
+            place[column], place[free] = 1, 0
+            solved = np.flatnonzero(place)
+            columns = np.concatenate([solved, free[pending]])
+            place[columns] = np.arange(len(columns))
         for q in (q for q in primes if q not in moduli):
             space = solve(q, columns)
             if space.rank > len(solved):
                 raise UnluckyPrime
             if space.rank == len(solved) and (space.pivots < len(solved)).all():
                 break
+        vectors = space.kernel()
         moduli.append(q)
-        place = np.zeros(basis.shape[1], np.int64)
-        place[columns] = np.arange(len(columns))
-        for (i, support), vector in zip(supports.items(), space.kernel(), strict=True):
-            images[i].append(image := vector[place[support]])
-            if np.count_nonzero(image) < np.count_nonzero(vector):
-                raise UnluckyPrime
+        images.append(vectors[owner, place[column]])
+        if np.count_nonzero(images[-1]) < np.count_nonzero(vectors):
+            raise UnluckyPrime
+
+
+def _reconstruct_some(
+    images: np.ndarray, moduli: list[int], owner: np.ndarray, column: np.ndarray, budget: Budget
+) -> dict[int, Vector]:
+    """The vectors that these primes determine. Entry i has the residues `images[i]`, and its `owner[i]`."""
+    modulus = math.prod(moduli)
+    units = [modulus // q * pow(modulus // q, -1, q) for q in moduli]
+    found: dict[int, Vector] = {}
+    failures = 0
+    for number, (start, end) in enumerate(pairwise([0, *np.cumsum(np.bincount(owner)).tolist()])):
+        budget.check()
+        if entries := _reconstruct(images[start:end], units, modulus):
+            found[number], failures = dict(zip(column[start:end].tolist(), entries, strict=True)), 0
+        elif (failures := failures + 1) * len(moduli) > _PATIENCE:
+            break
+    return found
 
 
 def _reconstruct(images: np.ndarray, units: list[int], modulus: int) -> list[int] | None:

@@ -1,16 +1,21 @@
 """Exact candidates for the kernel of a row space, beyond the scaling of neurons."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from exactfd.arithmetic import Echelon, primes, residues
-from exactfd.arithmetic.lifting import Vector, lift_kernel
+from exactfd.arithmetic import Echelon
+from exactfd.arithmetic.lifting import Vector
 from exactfd.budget import Budget
-from exactfd.jacobian.frozen import Frozen
+from exactfd.jacobian.choosing import Chooser, Lifter
+from exactfd.jacobian.parameters import columns_by_layer, scaling
 from exactfd.jacobian.space import RowSpace
+
+# Lifting all vectors at once has little overhead. But where many are left after so many primes, as in a
+# small box, the echelon form has mixed short vectors into long ones, and a local basis is four times faster.
+_JOINT_PRIMES, _FEW = 16, 40
 
 
 class Kernel(NamedTuple):
@@ -38,50 +43,40 @@ def lifted_kernel(
     vectors = np.zeros((len(free), net.parameters), np.uint32)
     vectors[:, order[form.free]] = form.tail[hidden]
     vectors[np.arange(len(free)), free] = 1
-    return Kernel(len(free), Lifter(space, points, denominator).lift(vectors, free, budget))
+    lifter = Lifter(space, points, denominator)
+
+    def lifted() -> Iterator[list[Vector]]:
+        done: list[Vector] = []
+        for count, found in enumerate(lifter.lift(vectors, free, budget), 1):
+            done += found
+            yield found
+            if count == _JOINT_PRIMES and len(free) - len(done) > _FEW:
+                yield from _locally(space, lifter, gauge, done, budget)
+                return
+
+    return Kernel(len(free), lifted())
 
 
-class Lifter:
-    """Lifts kernel vectors of a row space, by solving for them again in its own rows modulo other primes."""
-
-    def __init__(self, space: RowSpace, points: np.ndarray | None = None, denominator: int = 1) -> None:
-        self.space, self.basis, self.points = space, space.basis, points
-        self._fresh = primes(space.net, denominator, random=True)
-        self._networks: dict[int, Frozen] = {}
-
-    def lift(self, vectors: np.ndarray, free: np.ndarray, budget: Budget) -> Iterator[list[Vector]]:
-        """`vectors` and `free` are as `lift_kernel` takes them."""
-        basis, space = self.basis, self.space
-        rows: np.ndarray | None = None
-
-        def solve(q: int, columns: np.ndarray) -> Echelon:
-            nonlocal rows
-            if rows is None:
-                entries = space.frozen.entries(*self._passes, columns)
-                rows = np.flatnonzero(entries.any(axis=1))
-                if 2 * len(columns) < len(rows):
-                    rows = rows[Echelon(len(columns), space.p).add(entries[rows], budget)]
-            x = basis.x[rows] if self.points is None else self.points[basis.index[rows]]
-            matrix = self._networks[q].rows(
-                basis.gates[rows], residues(x, q), residues(basis.y[rows], q), columns
-            )
-            small = Echelon(len(columns), q)
-            fresh = small.add(matrix, budget)
-            if small.rank == len(set(columns.tolist()).difference(free.tolist())):
-                rows = rows[fresh]  # these span, so later primes need no others
-            return small
-
-        return lift_kernel(vectors, free, space.p, solve, self._primes(), budget)
-
-    @cached_property
-    def _passes(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.space.frozen.passes(self.basis.gates, self.basis.x, self.basis.y)
-
-    def _primes(self) -> Iterator[int]:
-        yield from list(self._networks)
-        for q in self._fresh:
-            self._networks[q] = Frozen(self.space.net, q)
-            yield q
+def _locally(
+    space: RowSpace, lifter: Lifter, gauge: np.ndarray, done: list[Vector], budget: Budget
+) -> Iterator[list[Vector]]:
+    """The rest of a basis, from ever larger sets of parameters. Vectors on small sets have small entries."""
+    net, layers = space.net, columns_by_layer(space.net)
+    neurons = [
+        (depth, u)
+        for depth, rows in enumerate(layers)
+        for u in np.flatnonzero(np.isin(rows, gauge).any(axis=1))
+    ]
+    chooser = Chooser(space, [*(scaling(net, layers, *neuron) for neuron in neurons), *done])
+    for columns in chain(
+        *layers,
+        *(rows.T for rows in layers),
+        layers,
+        (np.append(row, above) for rows, above in pairwise(layers) for row in rows),
+        (np.append(*pair) for pair in pairwise(layers)),
+        [np.arange(net.parameters)],
+    ):
+        yield from lifter.lift(*chooser.choose(columns.ravel()), budget)
 
 
 def _gauge(space: RowSpace) -> np.ndarray:
@@ -91,14 +86,13 @@ def _gauge(space: RowSpace) -> np.ndarray:
     """
     net, gates = space.net, space.basis.gates.astype(np.float32)
     chosen = [np.zeros(0, np.int64)]
-    for depth, layer in enumerate(net.layers[:-1]):
+    for depth, (layer, columns) in enumerate(zip(net.layers[:-1], columns_by_layer(net), strict=False)):
         score = np.ones((layer.width, layer.block))
         if depth and net.layers[depth - 1].relu:
             sources = gates[:, net.gate_offsets[depth - 1] : net.gate_offsets[depth]]
             own = gates[:, net.gate_offsets[depth] : net.gate_offsets[depth + 1]]
             own = own if layer.relu else np.ones((len(gates), 1), np.float32)
             score[:, : layer.fan_in] += np.minimum(own.T @ sources, own.T @ (1 - sources))
-        columns = np.arange(*net.parameter_offsets[depth : depth + 2]).reshape(score.shape)
         score *= space.frozen.theta[columns] != 0
         chosen.append(columns[np.arange(layer.width), score.argmax(axis=1)][score.any(axis=1)])
     return np.concatenate(chosen)

@@ -10,8 +10,8 @@ import numpy as np
 
 from exactfd.arithmetic.lifting import Vector
 from exactfd.jacobian.identities import Neuron
+from exactfd.jacobian.parameters import columns_by_layer
 from exactfd.jacobian.patterns import Cube
-from exactfd.mechanisms.parameters import columns_by_layer
 from exactfd.mechanisms.result import Finding
 from exactfd.mechanisms.sources import Source
 from exactfd.network import Network

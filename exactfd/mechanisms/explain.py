@@ -15,9 +15,9 @@ from exactfd.errors import InputError
 from exactfd.geometry import stream
 from exactfd.geometry.points import signs_at
 from exactfd.jacobian import RowSpace
+from exactfd.jacobian.parameters import columns_by_layer, independent_scalings, scaling
 from exactfd.jacobian.patterns import Cube, Patterns
 from exactfd.mechanisms.catalogue import Catalogue
-from exactfd.mechanisms.parameters import columns_by_layer, independent_scalings, scaling
 from exactfd.mechanisms.result import Finding, Symmetries
 from exactfd.mechanisms.sources import ProvedVectors, Source, WholeKernel
 from exactfd.network import Network

@@ -70,8 +70,11 @@ def _by_regions_or_walls(question: Question) -> Route:
     if expected > _QUICK_SECONDS:
         # A small box holds far fewer regions than expected, so enumeration is tried on the side.
         side = [(_SIDE_START, enumeration)] if net.inputs <= _FEW_INPUTS else []
-        yield from for_seconds(race([(0, search), *side], (1, 0.1)), expected / 5)
-    waiting = min(10 * expected + 1 + dense_seconds(net, net.parameters) * 10, question.budget.remaining / 2)
+        for _ in for_seconds(race([(0, search), *side], (1, 0.1)), expected / 5):
+            if question.visited is not None:
+                break
+            yield
+    waiting = min(10 * (expected + dense_seconds(net, net.parameters)) + 1, question.budget.remaining / 2)
     yield from race([(0, enumeration), (waiting, search)])
 
 

@@ -11,18 +11,18 @@ from hypothesis import strategies as st
 
 import exactfd as fd
 from exactfd.network.numbers import fractions
-from exactfd.rank import span
 from tests import reference
 from tests.cases import CASES, random_case
-from tests.stress import lattice_points, with_vanishing_weights
+from tests.stress import SIDES, lattice_points, only, trial, with_vanishing_weights
 
 SEEDS = st.integers(0, 10**9)
 ZEROS = st.sampled_from(["off", "exclude"])
 
 
-@pytest.fixture(params=["MAX_ROWS", "MAX_COLUMNS"], ids=["kernel", "relations"])
-def one_side(request, monkeypatch):
-    monkeypatch.setattr(span, request.param, 0)
+@pytest.fixture(params=SIDES)
+def one_side(request):
+    with only(request.param):
+        yield
 
 
 def assert_is(result, expected):
@@ -205,3 +205,7 @@ def test_results_travel_between_processes_and_escape_their_text():
 def test_bad_arguments(bad):
     with pytest.raises(fd.InputError):
         fd.dimension(fd.Network.random((2, 3, 1)), **bad)
+
+
+def test_the_stress_run_in_small():
+    assert {status for _, status in map(trial, range(60))} <= {"proved", "undefined", "bounded"}

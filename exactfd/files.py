@@ -40,13 +40,31 @@ def read_text(path: PathLike, limit: int = MAX_BYTES) -> str:
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path with the same suffix, which takes the place of `path` if all goes well."""
-    target = Path(path)
-    scratch = target.parent / f".{uuid.uuid4().hex[:8]}-{target.name}"
+    with _scratch(path) as (scratch, target):
+        yield scratch
+        scratch.replace(target)
+
+
+def check_writable(*paths: PathLike | None) -> None:
+    """Refuse, before the long work, any path that could not be written after it."""
+    for path in paths:
+        if path is not None:
+            with _scratch(path):
+                pass
+
+
+@contextmanager
+def _scratch(path: PathLike) -> Iterator[tuple[Path, Path]]:
+    """A new empty file, and the one beside it that `path` leads to through any links."""
+    target = Path(os.path.realpath(path))
+    scratch = target.parent / f".{uuid.uuid4().hex[:8]}-{Path(path).name}"
     try:
+        # A rename would put a file in the place of a pipe or a device.
+        if target.is_dir() or (os.path.exists(path) and not target.is_file()):
+            raise InputError(f"cannot write {path}: it is {'a folder' if target.is_dir() else 'not a file'}")
         scratch.touch()
         try:
-            yield scratch
-            scratch.replace(target)
+            yield scratch, target
         finally:
             scratch.unlink(missing_ok=True)
     except OSError as error:

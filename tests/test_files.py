@@ -1,4 +1,5 @@
 import gzip
+import os
 
 import pytest
 
@@ -37,7 +38,16 @@ def test_an_interrupted_write_leaves_the_old_file(tmp_path):
 
 def test_what_cannot_be_written(tmp_path):
     (tmp_path / "folder").mkdir()
-    for name in "folder", "missing/a.txt":
+    os.mkfifo(tmp_path / "pipe")
+    for name in "folder", "missing/a.txt", "pipe", "pipe/a.txt", "a" * 300:
         with pytest.raises(InputError, match="cannot write"):
             files.write_text(tmp_path / name, "text")
-    assert [path.name for path in tmp_path.iterdir()] == ["folder"]
+        with pytest.raises(InputError, match="cannot write"):
+            files.check_writable(None, tmp_path / "good.txt", tmp_path / name)
+    assert sorted(os.listdir(tmp_path)) == ["folder", "pipe"] and (tmp_path / "pipe").is_fifo()
+
+
+def test_a_link_is_written_through(tmp_path):
+    (tmp_path / "latest.txt").symlink_to("run-1")
+    files.write_text(tmp_path / "latest.txt", "text")
+    assert (tmp_path / "latest.txt").is_symlink() and (tmp_path / "run-1").read_text() == "text"

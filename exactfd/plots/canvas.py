@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from exactfd.errors import InputError
-from exactfd.files import PathLike, replacing
+from exactfd.files import PathLike, check_writable, replacing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -15,14 +15,20 @@ SUFFIXES = (".png", ".svg", ".pdf")
 _DOTS_PER_INCH = 150
 
 
+def check_plot(path: PathLike | None) -> None:
+    """Refuse, before the long work, a figure that could not be saved after it."""
+    if path is not None and Path(path).suffix.lower() not in SUFFIXES:
+        raise InputError(f"cannot draw {path}: expected a name that ends in .png, .svg or .pdf")
+    check_writable(path)
+
+
 @contextmanager
 def figure(path: PathLike, size: tuple[float, float] = (7.0, 5.0)) -> Iterator["Figure"]:
     """Yield an empty figure, `size` inches large, and save it whole if the block ends well.
 
     A wrong suffix or an unwritable path is refused before the block runs.
     """
-    if Path(path).suffix.lower() not in SUFFIXES:
-        raise InputError(f"cannot draw {path}: expected a name that ends in .png, .svg or .pdf")
+    check_plot(path)
     with replacing(path) as scratch:
         from matplotlib.figure import Figure
 

@@ -11,6 +11,7 @@ from exactfd.budget import Budget
 from exactfd.cli import options
 from exactfd.cli.output import NO_SINGLE_VALUE, note, print_json, progress_bar
 from exactfd.errors import InputError, OutOfBudget
+from exactfd.files import check_writable
 from exactfd.network import Network
 
 if TYPE_CHECKING:
@@ -74,10 +75,7 @@ def command(
         from exactfd.geometry.export import check_table_name
 
         check_table_name(output)
-    if certificate is not None:
-        from exactfd import certificates
-
-        certificates.check_writable(certificate)
+    check_writable(output, plot, certificate)
     net = options.open_network(name, **source)
     domain, points = net.domain(box), None if through is None else _points(through, net.inputs)
     unwritten = [path for path in (plot, output, certificate) if path is not None]
@@ -104,7 +102,9 @@ def command(
                 + "".join(f" {p} was not written." for p in unwritten)
             )
     if certificate is not None and tally.complete:
-        certificates.write_regions(certificate, net, box, tally.count, tally.nonsmooth)
+        from exactfd.certificates import write_regions
+
+        write_regions(certificate, net, box, tally.count, tally.nonsmooth)
     place = f"in {domain}" if points is None else f"on the {'line' if len(points) == 2 else 'plane'}"
     _print(tally, place, as_json)
     return 0 if tally.complete else NO_SINGLE_VALUE

@@ -16,6 +16,7 @@ from exactfd.cli.options import (
     open_network,
 )
 from exactfd.cli.output import print_json
+from exactfd.files import check_writable
 from exactfd.network.numbers import to_json
 from exactfd.symbolic import Relations, layer_relations, relations
 from exactfd.symbolic.patterns import spell
@@ -58,13 +59,12 @@ def command(
         else:
             click.echo("\n\n".join(f"layer {n}: {_text(found, False)}" for n, found in layers.items()))
         return
-    if certificate is not None:
-        from exactfd import certificates
-
-        certificates.check_writable(certificate)
+    check_writable(certificate)
     found = relations(net or patterns or None, initial=initial, box=box, budget=budget)
     if certificate is not None:
-        certificates.write_relations(certificate, found)
+        from exactfd.certificates import write_relations
+
+        write_relations(certificate, found)
     if as_json:
         spelled = {
             key: np.frompyfunc(to_json, 1, 1)(array).tolist() for key, array in _geometry(found).items()

@@ -3,13 +3,14 @@
 import logging
 import signal
 import sys
+from collections.abc import Iterator
 from importlib import import_module
 
 import click
 
 from exactfd.errors import ExactfdError
 
-BAD_INPUT, INTERRUPTED = 2, 130
+BAD_INPUT, INTERRUPTED, CLOSED_PIPE = 2, 130, 141  # the last two as a shell reports those signals
 
 # Listed here so that --help imports none of them.
 COMMANDS = {
@@ -54,16 +55,37 @@ def run(arguments: list[str]) -> int:
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message(), err=True)
         return BAD_INPUT
-    except click.Abort:
-        return INTERRUPTED
-    except click.ClickException as error:
-        message = error.format_message()
-    except (ExactfdError, OSError) as error:
-        message = str(error)
-    except MemoryError:
-        message = "not enough memory for this input"
+    except BaseException as error:
+        # click, rich and numba each wrap these two in an exception of their own.
+        for cause in _chain(error):
+            if isinstance(cause, KeyboardInterrupt | BrokenPipeError) and not isinstance(error, ExactfdError):
+                return INTERRUPTED if isinstance(cause, KeyboardInterrupt) else CLOSED_PIPE
+        if (message := _complaint(error)) is None:
+            raise
     click.echo("exactfd: " + " ".join(message.split()), err=True)
     return BAD_INPUT
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def _complaint(error: BaseException) -> str | None:
+    """What to tell the user, or None if the fault is ours."""
+    if isinstance(error, click.ClickException):
+        return error.format_message()
+    if isinstance(error, ExactfdError | OSError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "not enough memory for this input"
+    if isinstance(error, ValueError) and "set_int_max_str_digits" in str(error):
+        return (
+            f"a number in the result has more than Python's limit of {sys.get_int_max_str_digits():,} "
+            "digits: set PYTHONINTMAXSTRDIGITS=0 to print it"
+        )
+    return None
 
 
 def main() -> None:

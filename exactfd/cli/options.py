@@ -1,8 +1,8 @@
 """Arguments and options that several commands share."""
 
+import os
 import re
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import click
@@ -58,9 +58,15 @@ network_options = _together(
 )
 
 
+def is_architecture(name: str) -> bool:
+    """Whether a NET argument is meant as widths, well formed or not, and is no file's name."""
+    # Unlike pathlib's, this test takes the widths of a deep network, which are too long for a name.
+    return bool(re.fullmatch(r"[\d\s,.x()\[\]+-]+", name)) and not os.path.exists(name)
+
+
 def open_network(name: str, *, seed: int, init: str, output_relu: bool, key: str | None) -> Network:
     """The network that a NET argument stands for: a file, or a random one of an architecture."""
-    if re.fullmatch(r"[\d\s,()\[\]+-]+", name) and not Path(name).exists():
+    if is_architecture(name):
         return Network.random(check_architecture(name), seed, init, output_relu=output_relu)
     from exactfd.formats import load
 

@@ -2,6 +2,7 @@
 
 import json
 import operator
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -14,7 +15,7 @@ from exactfd.errors import InputError
 from exactfd.files import PathLike, write_text
 from exactfd.network.box import Box
 from exactfd.network.layer import Layer
-from exactfd.network.numbers import exact_array, fractions, rational, to_json
+from exactfd.network.numbers import exact_array, fractions, over_common_denominator, rational, to_json
 
 FORMAT, VERSION = "exactfd-network", 1
 MAX_PARAMETERS = 50_000_000  # 400 MB as float64
@@ -175,12 +176,13 @@ class Network:
 
     def __call__(self, point: Any) -> tuple[Fraction, ...]:
         """The exact outputs at one point."""
-        h = fractions(self.inner_points([point]))[0]
+        h, denominator = over_common_denominator(self.inner_points([point])[0])
         for layer in self.layers:
-            numerators, denominator = layer.integers
-            h = numerators @ np.array([*h, Fraction(1)]) / denominator
+            numerators, scale = layer.integers
+            h, denominator = numerators @ np.array([*h, denominator], object), denominator * scale
             if layer.relu:
-                h = np.maximum(h, np.array(Fraction(0)))
+                h[h < 0] = 0
+        h = h * Fraction(1, denominator)
         return tuple(h if self.output_map is None else self.output_map(h))
 
     def neuron(self, gate: int) -> tuple[int, int]:
@@ -221,10 +223,11 @@ class Network:
 
 
 def check_architecture(architecture: Any) -> tuple[int, ...]:
-    """Widths from input to output, from a sequence or text such as "2,16,1", within the limits."""
+    """Widths from input to output, from a sequence or text such as "2,16,1" or "2-16-1", within the limits."""
     try:
         if isinstance(architecture, str):
-            widths = tuple(int(width) for width in architecture.strip("()[] ").split(","))
+            mark = "," if "," in architecture else "[-x]"
+            widths = tuple(map(int, re.split(mark, architecture.strip("()[] "))))
         else:
             widths = tuple(map(operator.index, architecture))
     except (TypeError, ValueError):

@@ -19,6 +19,7 @@ from exactfd.errors import InputError
 MAX_DIGITS = 2000  # of a numerator, a denominator or an exponent's reach; float64 needs 1,074
 _MAX_BITS = math.ceil(MAX_DIGITS * math.log2(10))
 _FLOAT_INTEGERS = 1 << 53
+_MANY = 64  # floats, from which array operations beat a loop
 _LARGEST_FLOAT = int(sys.float_info.max)
 _SHORT_NUMBER = re.compile(r" ?(-?\d{1,99})(?:/([1-9]\d{0,99})|(?:\.\d{1,99})?(?:[eE][-+]?\d\d?)?)")
 
@@ -156,10 +157,23 @@ def fractions(array: np.ndarray) -> np.ndarray:
 
 def over_common_denominator(array: np.ndarray) -> tuple[np.ndarray, int]:
     """An exact array as Python integers and the least positive denominator that they share."""
+    if array.dtype == np.float64 and array.size >= _MANY:
+        return _over_power_of_two(array)
     ratios = [entry.as_integer_ratio() for entry in array.ravel().tolist()]
     denominator = math.lcm(*{q for _, q in ratios})
     numerators = np.array([p * (denominator // q) for p, q in ratios], dtype=object)
     return numerators.reshape(array.shape), denominator
+
+
+def _over_power_of_two(floats: np.ndarray) -> tuple[np.ndarray, int]:
+    mantissas, exponents = np.frexp(floats)
+    digits = (mantissas * _FLOAT_INTEGERS).astype(np.int64)
+    zeros = np.bitwise_count((digits & -digits) - 1).astype(np.int64)
+    lowest = np.where(digits, exponents - 53 + zeros, 0)  # the power of two of each entry's last bit
+    shift = -int(lowest.min(initial=0))
+    if exponents.max() + shift < 64:
+        return np.ldexp(floats, shift).astype(np.int64).astype(object), 1 << shift
+    return (digits >> zeros).astype(object) << (lowest + shift).astype(object), 1 << shift
 
 
 def to_json(value: Fraction | float) -> int | str:

@@ -80,6 +80,26 @@ def test_numbers_at_the_edge_of_float64_are_not_rounded(value):
         assert Fraction(exact_array(spelling, "w")[0]) == value
 
 
+@pytest.mark.parametrize(
+    "values",
+    [
+        [0.0],
+        [0.1, -3.5],
+        [4, -8],
+        [5e-324],
+        [5e-324, -1.7e308, -0.0],
+        [2.0**63],
+        [-(2.0**63)],
+        [2.0**62, 0.5],
+    ],
+)
+def test_many_floats_over_their_least_denominator(values):
+    numerators, denominator = over_common_denominator(np.array([values] * 100, float))
+    assert denominator == max(Fraction(value).denominator for value in values)
+    assert numerators.tolist() == [[Fraction(value) * denominator for value in values]] * 100
+    assert {type(entry) for entry in numerators.flat} == {int}
+
+
 def test_an_array_is_copied():
     original = np.ones(2)
     assert not np.shares_memory(exact_array(original, "w"), original)

@@ -1,12 +1,10 @@
 """exactfd paths"""
 
-import re
-from pathlib import Path
 from typing import Any
 
 import click
 
-from exactfd.cli.options import json_option, network_options, open_network, plot_option
+from exactfd.cli.options import is_architecture, json_option, network_options, open_network, plot_option
 from exactfd.cli.output import note, print_json
 from exactfd.network import Network
 from exactfd.symbolic import OpenPaths, open_paths, substitute
@@ -40,8 +38,7 @@ def command(
     """List the open paths of a pattern as monomials, with their exact values if NET has parameters."""
     if (pattern is None) == (at is None):
         raise click.UsageError("give either --pattern, such as 010,101,1, or --at")
-    has_parameters = at is not None or Path(name).exists() or re.search("[A-Za-z]", name)
-    net = open_network(name, **source) if has_parameters else None
+    net = None if at is None and is_architecture(name) else open_network(name, **source)
     paths = open_paths(net or name, pattern, at=None if at is None else at.strip("()[] ").split(","))
     if net is not None and (net.input_map or net.output_map):
         note("inputs and outputs below are the layers' own, inside the file's normalisation")

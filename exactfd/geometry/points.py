@@ -77,7 +77,8 @@ def homogeneous(points: np.ndarray) -> np.ndarray:
 def apply_exactly(layer: Layer, h: np.ndarray) -> np.ndarray:
     """The pre-activations, for rows of integers in homogeneous coordinates, in the same form."""
     numerators, denominator = layer.integers
-    if len(h) * min(numerators.shape) < 1000:  # below this, converting for flint costs more than it saves
+    # For a small or thin product, converting for flint costs more than it saves.
+    if len(h) * min(numerators.shape) < 1000 or min(len(h), *numerators.shape) < 3:
         z = h @ numerators.T
     else:
         product = fmpz_mat(h.tolist()) * fmpz_mat(numerators.T.tolist())

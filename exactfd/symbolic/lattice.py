@@ -13,6 +13,7 @@ from exactfd.errors import InputError
 
 MAX_LLL = 400  # vectors: LLL takes 2 s for these, grows as the cube and cannot be interrupted
 MAX_LLL_WORK = 5_000_000  # vectors squared times bits, where entries are too large to do without LLL
+_LONG_WALK = 32  # columns; with fewer, the echelon form is as quick
 _SMALL = 1 << 18  # entries below this keep every inner product exact in a float64
 
 
@@ -24,7 +25,42 @@ def integer_kernel(matrix: np.ndarray) -> np.ndarray:
     >>> abs(integer_kernel(np.array([[2, 1, 1]]))).tolist()
     [[0, 1, 1], [1, 1, 1]]
     """
+    basis = _along_walk(matrix) if matrix.shape[1] >= _LONG_WALK else _saturated(matrix)
+    if not len(basis):
+        return basis
+    if np.abs(basis).max() < _SMALL:
+        basis = _reduce_pairs(basis)
+        if len(basis) > MAX_LLL:
+            return basis
+    return _array(fmpz_mat(basis.tolist()).lll(), len(basis))
+
+
+def _along_walk(matrix: np.ndarray) -> np.ndarray:
+    """As `_saturated`, but quick if most columns differ from the one before by 1 in one row.
+
+    In the unknowns z_j = y_j + y_(j+1) + ..., such a column is a unit vector, and that row gives its z_j.
+    """
+    steps = np.diff(matrix, axis=1, prepend=0)
+    units = np.flatnonzero(((steps != 0).sum(axis=0) == 1) & (np.abs(steps).max(axis=0) == 1))
+    rows, first = np.unique((steps[:, units] != 0).argmax(axis=0), return_index=True)
+    solved = units[first]
+    rest = np.setdiff1d(np.arange(matrix.shape[1]), solved)
+    if len(solved) < len(rest):
+        return _saturated(matrix)
+    free = _saturated(np.delete(steps[:, rest], rows, axis=0))
+    z = np.zeros((len(free), matrix.shape[1]), object)
+    z[:, rest] = free
+    if len(free):
+        terms = steps[np.ix_(rows, rest)].T * -steps[rows, solved]
+        z[:, solved] = _array(fmpz_mat(free.tolist()) * fmpz_mat(terms.tolist()), len(free))
+    return -np.diff(z, axis=1, append=0)
+
+
+def _saturated(matrix: np.ndarray) -> np.ndarray:
+    """Rows that are a basis of the integer kernel, of any length."""
     columns = matrix.shape[1]
+    if not matrix.any():
+        return np.identity(columns, object)
     echelon, scale, rank = fmpz_mat(matrix.tolist()).rref()
     if rank == columns:
         return np.zeros((0, columns), object)
@@ -41,13 +77,7 @@ def integer_kernel(matrix: np.ndarray) -> np.ndarray:
     basis = np.zeros((len(free), columns), object)
     basis[np.arange(len(free)), free] = denominator
     basis[:, pivots] = -rows[:, free].T
-    if denominator > 1:
-        basis = _saturate(basis, denominator, pivots)
-    if np.abs(basis).max() < _SMALL:
-        basis = _reduce_pairs(basis)
-        if len(basis) > MAX_LLL:
-            return basis
-    return _array(fmpz_mat(basis.tolist()).lll(), len(basis))
+    return _saturate(basis, denominator, pivots) if denominator > 1 else basis
 
 
 def _array(matrix: fmpz_mat, rows: int) -> np.ndarray:

@@ -11,6 +11,7 @@ from exactfd.budget import Budget
 from exactfd.errors import InputError
 from exactfd.network import Box, Layer, Network
 
+MAX_SIGNS = 30_000_000  # regions times gates: each becomes a Python integer for the slopes
 _DENOMINATORS = (1, 2, 10, 100, 10_000)
 
 
@@ -36,9 +37,9 @@ class Pieces:
 
         net, columns = self.net, []
         for direction in np.eye(net.inputs, net.inputs + 1, dtype=int).astype(object):
-            h = np.tile(direction, (len(self), 1))
+            h = direction[None]
             for layer, start in zip(net.layers, net.gate_offsets, strict=False):
-                h = apply_exactly(layer, h)
+                h = np.broadcast_to(apply_exactly(layer, h), (len(self), layer.width + 1)).copy()
                 if layer.relu:
                     h[:, :-1][self.signs[:, start : start + layer.width] <= 0] = 0
             columns.append(h[:, :-1])
@@ -53,6 +54,7 @@ def pieces(net: Network, limit: int, box: Any = None, budget: Budget | None = No
     from exactfd.geometry import stream
 
     budget, blocks, points = budget or Budget(), [], []
+    limit = min(limit, MAX_SIGNS // max(net.gates, 1))
     for block in stream(net, net.inner_box(box), budget):
         blocks.append(block)
         if sum(map(len, blocks)) > limit:

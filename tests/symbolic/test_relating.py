@@ -46,6 +46,19 @@ def test_the_basis_is_saturated_and_reduced(most, monkeypatch):
     assert needed_saturation > 3
 
 
+def test_a_long_walk_needs_no_large_echelon_form(monkeypatch):
+    rng = np.random.default_rng(3)
+    for _ in range(40):
+        flips = np.identity(width := rng.integers(20, 45), int)[rng.permutation(width + 6) % width]
+        flips[rng.integers(len(flips), size=rng.integers(4))] = rng.integers(0, 2, width)
+        bits = (np.vstack([rng.integers(0, 2, width), flips]).cumsum(axis=0) % 2).tolist()
+        assert same_lattice(fd.relations(bits).relations, hermite_kernel(bits))
+    sizes, plain = [], lattice._saturated
+    monkeypatch.setattr(lattice, "_saturated", lambda matrix: sizes.append(matrix.size) or plain(matrix))
+    found = fd.relations(initial=rng.integers(0, 2, 300))
+    assert len(found) == 1 and not (found[0] @ found.bits).any() and max(sizes) < 10
+
+
 def test_large_denominators():
     bits = np.random.default_rng(1).integers(0, 2, (50, 40)).tolist()
     assert same_lattice(fd.relations(bits).relations, hermite_kernel(bits))

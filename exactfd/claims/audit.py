@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from exactfd.budget import Progress
+from exactfd.claims.model import Finding
 from exactfd.claims.registry import select
 from exactfd.errors import InputError
 from exactfd.network import Network
@@ -59,6 +60,11 @@ def verify(
             progress(claim.id, done / len(chosen))
         check, argument = (claim.on, on) if on is not None and claim.on else (claim.check, thorough)
         # Run so, a dimension cannot answer Ctrl-C with bounds that the check would take for its value.
-        finding = Inline().submit(check, argument).result()
+        try:
+            finding = Inline().submit(check, argument).result()
+        except InputError as limit:
+            if on is None:
+                raise
+            finding = Finding("not-checkable", "none", str(limit))
         audit.append(Result(claim.id, claim.statement, **asdict(finding)))
     return audit

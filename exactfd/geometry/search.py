@@ -108,6 +108,7 @@ def advance(s: State, patterns: np.ndarray, centres: np.ndarray) -> int:
                     break
                 end, depth, phase = cuts[at(depth), END], depth + 1, DESCEND
 
+        work += (end - unsettled) * s.stages[stage, COUNT] * len(s.forms) >> 1
         if settle(s, stage, unsettled, end):
             status = DOUBT
         elif found == len(patterns):

@@ -55,12 +55,13 @@ def affine(net: Network, multivariate: bool) -> Finding:
     if net.inputs > 1 and not multivariate:
         return _inapplicable(f"the theorem is for one input, and this network has {net.inputs}")
     first = _before_relu(net, 0)
-    weights = fractions(first.layers[0].weights)
+    weights = first.layers[0].weights
+    linear = Network([(weights, None)])
     return _sampled(
         net,
         lambda x: (
-            network_id(first, x).weighted == tuple(weights @ x)
-            and network_id(first, x, along=0).weighted == tuple(weights[:, 0] * x[0])
+            network_id(first, x).weighted == linear(x)
+            and network_id(first, x, along=0).weighted == tuple(fractions(weights[:, 0]) * x[0])
         ),
     )
 

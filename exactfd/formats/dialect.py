@@ -14,6 +14,7 @@ BREAK = "\x01"
 NUMBER = re.compile(
     r"[-+\N{MINUS SIGN}]?((\d+([.,]\d+)*\.?|[.,]\d+)(e[-+]?\d+|/\d+)?|inf(inity)?|nan)|#?n/?a|null", re.I
 )
+MAX_LINE = 1 << 22  # characters: room for a 224 x 224 colour image with every digit of its float64s
 _DELIMITERS = "\t;|,"
 _TITLE_ROWS = 50  # more rows of words than this are data
 _SAMPLE_ROWS = 5
@@ -34,6 +35,8 @@ def split_rows(text: str) -> tuple[list[Row], str]:
     if "\0" in text or BREAK in text:
         raise InputError("not a text table; save it as CSV in UTF-8")
     lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    if max(map(len, lines)) > MAX_LINE:
+        raise InputError(f"has a line of more than the limit of {MAX_LINE:,} characters")
     if stated := re.fullmatch(r'"?sep=(.)"?\W*', lines[0], re.I):  # Excel's way to name the delimiter
         lines[0] = ""
     last = next((line for line in reversed(lines) if line.strip(' \t;|,"') and not _is_comment(line)), "")

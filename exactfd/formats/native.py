@@ -11,6 +11,7 @@ from exactfd.formats.guards import MAX_TEXT_BYTES, listing, refuse_key
 from exactfd.network import Network, Normalisation
 from exactfd.network.model import FORMAT, MAX_PARAMETERS, VERSION
 
+MAX_LISTS = 5_000_000  # about one for each neuron; two bytes of text become sixty once parsed
 _KEYS = ("layers", "output_relu", "input_map", "output_map", "clamp", "notes", "format", "version")
 
 
@@ -18,6 +19,8 @@ def read(path: Path, key: str | None) -> Network:
     text = read_text(path, MAX_TEXT_BYTES)
     if text.count(",") > MAX_PARAMETERS:
         raise InputError(f"holds more than the limit of {MAX_PARAMETERS:,} numbers")
+    if text.count("[") + text.count("{") > MAX_LISTS:
+        raise InputError(f"holds more than the limit of {MAX_LISTS:,} lists")
     try:
         # Decimals stay text until they become exact, and NaN is refused there, where its place is known.
         stored = json.loads(text, parse_float=str, parse_constant=str, object_pairs_hook=_without_repeats)

@@ -19,7 +19,13 @@ class Estimate(NamedTuple):
         return self.show()
 
     def show(self, digits: int = 2) -> str:
-        return f"{self.mean:.{digits}f}" + ("" if self.margin is None else f" +- {self.margin:.{digits}f}")
+        """A margin too small to show is rounded up, so that only an exact one reads as 0."""
+        margin = (
+            f" +- {self.margin and max(self.margin, 10**-digits):.{digits}f}"
+            if self.margin is not None
+            else ""
+        )
+        return f"{self.mean:.{digits}f}{margin}"
 
 
 def estimate(values: Sequence[float] | np.ndarray) -> Estimate:

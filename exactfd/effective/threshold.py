@@ -11,9 +11,10 @@ from exactfd.effective.masses import MAX_BITS
 from exactfd.effective.measures import Data, read_epsilon
 from exactfd.effective.result import EffectiveDimension
 from exactfd.effective.weighed import Weighed, pose, weigh
-from exactfd.errors import InputError, OutOfBudget
+from exactfd.errors import InputError
 from exactfd.network import Network
 from exactfd.rank import Dimension, dimension
+from exactfd.rank.bounds import Bounds, Route
 from exactfd.rank.evidence import Evidence
 
 SAMPLE_SIZE = 100  # with neither a batch nor data, as in Figure 3.5 of the thesis
@@ -57,12 +58,17 @@ def effective_dimension(
         sample_size=SAMPLE_SIZE if sample is None else len(sample),
         points=batch,
     )
-    try:
-        return _Effective(weigh(net, weights, domain, limit), unknown, zeros).answer()
-    except OutOfBudget:
-        return replace(unknown, notes=(*net.notes, "the budget ended; a longer one may close the gap"))
-    except KeyboardInterrupt:
-        return replace(unknown, notes=(*net.notes, "interrupted"), interrupted=True)
+    answers, bounds = [], Bounds(net, limit)
+
+    def route() -> Route:
+        answers.append(_Effective(weigh(net, weights, domain, limit), unknown, zeros).answer())
+        yield
+
+    bounds.tighten(route())  # which is what turns Ctrl-C and the budget's end into a return
+    why = "interrupted" if bounds.interrupted else "the budget ended; a longer one may close the gap"
+    return (
+        answers[0] if answers else replace(unknown, notes=(*net.notes, why), interrupted=bounds.interrupted)
+    )
 
 
 class _Effective:

@@ -18,16 +18,13 @@ from exactfd.geometry.points import on_walls, signs_at
 from exactfd.network import Box, Network
 from exactfd.network.numbers import nearest_floats
 from exactfd.rank.evidence import Evidence
+from exactfd.rank.question import Question
 from exactfd.univariate.line import PLACES, End, exact, fraction, inside, slices
 
 
 def pose(net: Network, measure: Any, box: Any, zeros: str | None) -> tuple[Measure, Box]:
     """Check a user's arguments, and return the measure and the domain."""
-    if not isinstance(net, Network):
-        raise InputError(f"expected a Network, as `load` gives, not {type(net).__name__}")
-    if zeros not in (None, "off", "exclude"):
-        raise InputError(f"zeros is {zeros!r}: expected 'off' or 'exclude'")
-    domain = net.domain(box)
+    domain = Question.pose(net, box, zeros, Budget()).box
     return read_measure(measure, net, domain), domain
 
 
@@ -151,7 +148,7 @@ class Line(Weighed):
             self.masses = Counts(np.array([len(points) for points in groups]), len(measure.points))
 
     def _cut(self, domain: Box) -> None:
-        vertices = set()
+        vertices: set[Fraction] = set()
         for block in stream(self.net, domain, self.budget):
             for i in range(len(block)):
                 self.budget.check()
@@ -189,7 +186,7 @@ class ShallowLine(Line):
     """The same for (1, n, 1), in n log n steps."""
 
     def _cut(self, domain: Box) -> None:
-        self._shallow = univariate.Shallow(self.net, domain)
+        self._shallow = univariate.Shallow(self.net, domain, self.budget)
         self.ends, self.faults = self._shallow.ends, self._shallow.faults
 
     def dimension(self, regions: Sequence[int]) -> rank.Dimension:

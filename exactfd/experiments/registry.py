@@ -69,7 +69,8 @@ EXPERIMENTS: dict[str, Experiment] = {
 
 def reproduce(names: Iterable[str], context: Context) -> Iterator[dict[str, Any]]:
     """Run the named experiments, or the usual ones, and yield what each found as it ends."""
-    chosen = [find(name) for name in names] or [name for name, entry in EXPERIMENTS.items() if entry.usual]
+    chosen = [known for name in names for known in find(name)]
+    chosen = chosen or [name for name, entry in EXPERIMENTS.items() if entry.usual]
     check_workers(context.jobs, context.scheduler)
     assert context.out is not None
     make_folder(context.out)
@@ -81,10 +82,11 @@ def reproduce(names: Iterable[str], context: Context) -> Iterator[dict[str, Any]
         yield record | {"files": own.written}
 
 
-def find(name: str) -> str:
-    """The experiment that `name` is, or ends: "fig-3.1" and "3.1" mean "liang-fig-3.1"."""
+def find(name: str) -> list[str]:
+    """The experiment whose name is or ends in `name` ("3.1"), or all whose names begin with it ("barbe")."""
     wanted = name.strip().lower().replace("figure", "fig")
-    matches = [known for known in EXPERIMENTS if f"-{known}".endswith(f"-{wanted}")]
-    if len(matches) != 1:
+    ending = [known for known in EXPERIMENTS if f"-{known}".endswith(f"-{wanted}")]
+    matches = ending or [known for known in EXPERIMENTS if known.startswith((f"{wanted}-", f"{wanted}."))]
+    if not matches:
         raise InputError(f"no experiment is named {name!r:.40}: choose from {', '.join(EXPERIMENTS)}")
-    return matches[0]
+    return matches

@@ -80,11 +80,11 @@ class Survey:
         if not self.settings["mechanisms"]:
             return None
         names = [name for name in self.columns if name not in _NO_MECHANISMS]
-        return {name: sum(row.get(name) or 0 for row in self.rows) / len(self.rows) for name in names}
+        return {name: sum(row[name] for row in self.rows) / len(self.rows) for name in names}
 
     @property
     def columns(self) -> list[str]:
-        return list(dict.fromkeys(name for row in self.rows for name in row))
+        return list(self.rows[0])
 
     def to_json(self) -> dict[str, Any]:
         histogram = {str(dimension): count for dimension, count in self.histogram.items()}
@@ -97,7 +97,7 @@ class Survey:
         from exactfd.formats import write_table
 
         columns = self.columns
-        write_table(path, columns, ([row.get(name) for name in columns] for row in self.rows))
+        write_table(path, columns, ([row[name] for name in columns] for row in self.rows))
 
     def plot(self, path: PathLike) -> None:
         from exactfd.plots.histogram import draw_survey
@@ -140,7 +140,10 @@ class Survey:
                 f"sampled float64 rank: {floats['at_bound']:,} at the bound, {floats['wrong']:,} wrong"
             )
         if mechanisms := self.mechanisms:
-            lines.append("mean dimensions lost: " + ", ".join(f"{k} {v:.2f}" for k, v in mechanisms.items()))
+            lines.append("mean dimensions lost, besides scaling:")
+            lines += [
+                f"{lost:>11.2f} {name}" for name, lost in mechanisms.items() if lost or name == "unexplained"
+            ]
         return "\n".join(lines)
 
     __repr__ = __str__

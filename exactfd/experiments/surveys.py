@@ -141,7 +141,10 @@ def measure_shard(study: Study, seeds: tuple[int, int]) -> list[dict[str, Any]]:
 
 def _measure(study: Study, seed: int) -> dict[str, Any]:
     net = study.network(seed)
-    if study.epsilon is None:
+    if study.mechanisms:
+        explained = exactfd.symmetries(net, box=study.box, budget=study.budget)
+        found = explained.result
+    elif study.epsilon is None:
         found = exactfd.dimension(net, box=study.box, budget=study.budget)
     else:
         found = exactfd.effective_dimension(
@@ -164,6 +167,5 @@ def _measure(study: Study, seed: int) -> dict[str, Any]:
 
         row["float_rank"] = sampled_rank(net, seed, box=study.box)
     if study.mechanisms:
-        explained = exactfd.symmetries(net, box=study.box, budget=study.budget).to_json()
-        row |= explained["mechanisms"] | {"unexplained": explained["unexplained"]}
+        row |= explained.mechanisms | {"unexplained": explained.unexplained}
     return row

@@ -41,8 +41,13 @@ class Inline(Executor):
             if rename:
                 signal.signal(signal.SIGINT, _stop)
             future.set_result(function(*arguments, **keywords))
-        except _Stop:
-            raise KeyboardInterrupt from None
+        except (_Stop, SystemError) as error:
+            cause: BaseException | None = error
+            while isinstance(cause, SystemError):  # numba wraps what is raised while it returns
+                cause = cause.__cause__
+            if isinstance(cause, _Stop):
+                raise KeyboardInterrupt from None
+            raise
         finally:
             if rename:
                 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -4,12 +4,16 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 from flint import fmpq
 
+from exactfd.budget import Budget
 from exactfd.network import Box, Network
 from exactfd.univariate.jumps import CONSTANTS, PLANE, ZERO, Jumps, join
 from exactfd.univariate.line import End, exact, nearest
+
+_BATCH = 10_000  # neurons between looks at the budget: a few hundredths of a second
 
 
 def applies(net: Network) -> bool:
@@ -31,7 +35,7 @@ class ShallowDimension:
     smooth_value: int | None
 
 
-def shallow_dimension(net: Network, domain: Box) -> ShallowDimension:
+def shallow_dimension(net: Network, domain: Box, budget: Budget | None = None) -> ShallowDimension:
     """The proved dimension of a network to which `applies`, on an interval in inner coordinates.
 
     The rule, which needs no witness: sort the distinct breakpoints -b/w. A cell between them counts if
@@ -43,7 +47,7 @@ def shallow_dimension(net: Network, domain: Box) -> ShallowDimension:
     >>> found.value, found.regions
     (23, 12)
     """
-    shallow = Shallow(net, domain)
+    shallow = Shallow(net, domain, budget)
     value = shallow.rank(range(len(shallow)))
     faults = [gate for gate in shallow.faults if gate >= 0]
     if not faults:
@@ -60,10 +64,12 @@ class Shallow:
     `faults[i]` is a gate that makes region i non-smooth, or -1.
     """
 
-    def __init__(self, net: Network, domain: Box) -> None:
-        self._net = net
+    def __init__(self, net: Network, domain: Box, budget: Budget | None = None) -> None:
+        self._net, self._budget = net, budget
         hidden, output = net.layers
-        self._w, self._b = ([exact(entry) for entry in column] for column in hidden.matrix.T.tolist())
+        self._w, self._b = (
+            [exact(entry) for entry in self._paced(column)] for column in hidden.matrix.T.tolist()
+        )
         self._outgoing = output.weights[0].tolist()
         self._order_breakpoints()
         low, high = map(exact, domain.sides[0])
@@ -101,6 +107,13 @@ class Shallow:
                 jumps.drop(self._cells[region])
         return ranks[::-1]
 
+    def _paced(self, items: list[Any]) -> Iterator[Any]:
+        """The items, with a look at the budget between batches."""
+        for start in range(0, len(items), _BATCH):
+            if start and self._budget is not None:
+                self._budget.check()
+            yield from items[start : start + _BATCH]
+
     def _jumps(self, regions: Iterable[int]) -> Jumps:
         kept = {self._cells[region] for region in regions}
         jumps = Jumps(self._always, self._rising, self._falling)
@@ -115,7 +128,7 @@ class Shallow:
         self._zero_gate = -1
         whole = [hidden.has_bias and v != 0 for v in self._outgoing]
         bends = []
-        for neuron, (w, b) in enumerate(zip(self._w, self._b, strict=True)):
+        for neuron, (w, b) in enumerate(zip(self._paced(self._w), self._b, strict=True)):
             if w:
                 root = -b / w
                 bends.append((nearest(root), root, neuron))  # the float only spares exact comparisons
@@ -126,7 +139,7 @@ class Shallow:
         self._roots: list[fmpq] = []
         self._switching: list[list[int]] = []
         self._rising, self._falling = [ZERO], [ZERO]
-        for _, root, neuron in sorted(bends):
+        for _, root, neuron in self._paced(sorted(bends)):
             if not self._roots or root != self._roots[-1]:
                 self._roots.append(root)
                 self._switching.append([])
@@ -138,13 +151,13 @@ class Shallow:
 
     def _pieces(self) -> Iterator[tuple[fmpq, fmpq, int]]:
         """For each cell, the output's slope and intercept, and how many hidden neurons are on."""
-        w, b, v = self._w, self._b, [exact(entry) for entry in self._outgoing]
+        w, b, v = self._w, self._b, [exact(entry) for entry in self._paced(self._outgoing)]
         on = [i for i in range(len(w)) if w[i] < 0 or (not w[i] and b[i] > 0)]
         slope = sum((v[i] * w[i] for i in on), fmpq(0))
         intercept = sum((v[i] * b[i] for i in on), exact(self._net.layers[1].matrix[0, -1]))
         lit = len(on)
         yield slope, intercept, lit
-        for neurons in self._switching:
+        for neurons in self._paced(self._switching):
             for i in neurons:
                 weight, change = (v[i], 1) if w[i] > 0 else (-v[i], -1)
                 slope, intercept, lit = slope + weight * w[i], intercept + weight * b[i], lit + change
@@ -153,7 +166,7 @@ class Shallow:
     def _cut_by_output(self) -> None:
         pieces, cells, sides = list(self._pieces()), self._cells, pairwise(self.ends)
         self.ends, self._cells, self.faults = self.ends[:1], [], []
-        for cell, (low, high) in zip(cells, sides, strict=True):
+        for cell, (low, high) in zip(self._paced(cells), sides, strict=True):
             slope, intercept, lit = pieces[cell]
             for end, sign in _signs(slope, intercept, low, high):
                 self.ends.append(end)

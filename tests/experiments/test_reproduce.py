@@ -5,7 +5,7 @@ import pytest
 
 import exactfd as fd
 from exactfd.experiments.liang import common, gaps
-from exactfd.experiments.registry import EXPERIMENTS
+from exactfd.experiments.registry import EXPERIMENTS, find
 
 THESIS = [name for name in EXPERIMENTS if name.startswith("liang-")]
 
@@ -30,6 +30,11 @@ def test_each_experiment_writes_its_files_at_a_small_size(cli, tmp_path, monkeyp
     assert sorted(record["files"]) == [f"{name}.{suffix}" for suffix in ("csv", "json", "png")]
     assert len((tmp_path / f"{name}.csv").read_text().splitlines()) > 2
     assert json.loads((tmp_path / f"{name}.json").read_text())["criterion"]
+
+
+def test_experiments_are_found_by_their_ending_or_their_paper():
+    assert find(" Figure-3.1") == find("3.1") == ["liang-fig-3.1"]
+    assert find("liang") == THESIS
 
 
 def test_the_limit_law_follows_a_wide_networks_gaps():

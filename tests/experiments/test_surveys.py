@@ -39,6 +39,14 @@ def test_effective_surveys_bound_the_architecture_from_below():
     assert f"at least {max(values)} (a lower bound from sampled networks" in str(found)
 
 
+def test_mechanisms_account_for_what_each_network_lacks():
+    found = fd.survey((2, 3, 3, 1), 6, mechanisms=True, jobs=1)
+    assert found.histogram == fd.survey((2, 3, 3, 1), 6, jobs=1).histogram
+    lacking = found.architecture_bound - found.mean["value"]
+    assert sum(found.mechanisms.values()) == pytest.approx(lacking) and lacking > 0
+    assert "never on" in str(found)
+
+
 def test_undecided_networks_widen_the_intervals():
     settings = fd.survey((1, 2, 1), 1).settings
     bounds = [(5, 5), (3, 3), (2, 5), (1, 4)]

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from flint import fmpq, fmpq_mat
 
+from exactfd.budget import Budget
+from exactfd.errors import OutOfBudget
 from exactfd.network import Network
 from exactfd.univariate import Shallow, applies, shallow_dimension
 from exactfd.univariate.line import PLACES, exact, fraction, inside, slices
@@ -78,6 +80,8 @@ def test_a_wide_generic_network_reaches_the_bound():
     net = Network.random((1, 20_000, 1), seed=3)
     found = shallow_dimension(net, net.inner_box())
     assert (found.value, found.regions) == (40_001, 20_001)
+    with pytest.raises(OutOfBudget):
+        shallow_dimension(net, net.inner_box(), Budget(0))
 
 
 def test_it_applies_to_one_hidden_relu_layer_only():

@@ -38,7 +38,8 @@ def command(
     """The effective dimension of NET at every epsilon, or its expected dimension at every batch size."""
     from exactfd.effective import batch_curve, staircase
 
-    sizes = {name: value for name, value in (("largest", largest), ("trials", trials)) if value is not None}
+    given: dict[str, Any] = {"largest": largest, "trials": trials}
+    sizes = {name: value for name, value in given.items() if value is not None}
     if sizes and not batches:
         raise InputError("--largest and --trials need --batches")
     if batches and zeros == "exclude":
@@ -46,7 +47,7 @@ def command(
     results.check_targets(table, plot)
     network = options.open_network(net, **source)
     with output.progress_bar() as progress:
-        given: dict[str, Any] = {"measure": measure, "box": box, "budget": budget, "progress": progress}
+        given = {"measure": measure, "box": box, "budget": budget, "progress": progress}
         found = (
             batch_curve(network, seed=source["seed"], **sizes, **given)
             if batches

@@ -40,7 +40,7 @@ def command(
 ) -> None:
     """Rerun the papers' experiments, and write the data and the figure of each."""
     given = {name: value for name, value in others.items() if value is not None}
-    if given and "hidden-symmetries" not in map(find, names):
+    if given and ["hidden-symmetries"] not in map(find, names):
         raise InputError(f"--{next(iter(given))} applies only to hidden-symmetries")
     records = []
     with output.progress_bar() as progress:

@@ -37,7 +37,7 @@ def figure_2_3(context: Context) -> dict[str, Any]:
     )
     if context.out is not None:
         graph = _graph(network(WIDTH, 0))
-        context.table(f"{context.name}.csv", ["x", "y"], [map(float, point) for point in graph])
+        context.table(f"{context.name}.csv", ["x", "y"], [(float(x), float(y)) for x, y in graph])
         x, y = ([float(value) for value in column] for column in zip(*graph, strict=True))
         curves = [Curve("the network of seed 0", x, y), Curve("bends", x[1:-1], y[1:-1], "ko")]
         panel = Panel(curves, {"xlabel": "input", "ylabel": "output"})

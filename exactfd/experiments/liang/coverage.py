@@ -77,7 +77,7 @@ def _has_plateau(shares: list[Estimate]) -> bool:
 
 
 def _percent(share: Estimate) -> str:
-    return Estimate(100 * share.mean, 100 * (share.margin or 0)).show(0) + "%"
+    return Estimate(100 * share.mean, 100 * (share.margin or 0)).show(1) + "%"
 
 
 def _along(shares: list[Estimate], name: Callable[[Fraction], str]) -> str:

@@ -15,7 +15,7 @@ from exactfd.network import Network
 from exactfd.rank.question import Question
 from exactfd.walls import WallSearch, closing, search
 from tests import reference
-from tests.cases import CASES, random_case
+from tests.cases import CASES, random_case, random_network
 
 # Their regions are too thin, or too far out, for floats to steer to.
 OUT_OF_REACH = {"thin box", "walls one ulp apart", "beyond floats", "subnormal weights"}
@@ -120,6 +120,15 @@ def test_wide_inputs_share_lines_and_lose_no_rank(box, options):
     assert walls.lower == rows.rank
     assert any(i != j for i, j, _ in walls.evidence().points)
     assert accepted(walls, box)
+
+
+def test_degenerate_networks_with_wide_inputs_and_extreme_boxes():
+    boxes = [None, (0, 1), (1000, "1000.001"), (-(10**400), 10**400), (0, Fraction(1, 10**330))]
+    for seed in range(50):
+        net, box = random_network(random.Random(seed), inputs=70, width=6), boxes[seed % len(boxes)]
+        walls, rows = searched(net, box, rounds=1), RowSpace(net, next(primes(net)))
+        rows.add(walls.gates)
+        assert walls.lower == rows.rank and accepted(walls, box), seed
 
 
 def test_blocks_alone_reach_the_bound_of_a_wide_network():

@@ -4,6 +4,7 @@ import logging
 import signal
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from importlib import import_module
 
 import click
@@ -55,11 +56,12 @@ def run(arguments: list[str]) -> int:
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message(), err=True)
         return BAD_INPUT
-    except BaseException as error:
-        # click, rich and numba each wrap these two in an exception of their own.
-        for cause in _chain(error):
-            if isinstance(cause, KeyboardInterrupt | BrokenPipeError) and not isinstance(error, ExactfdError):
-                return INTERRUPTED if isinstance(cause, KeyboardInterrupt) else CLOSED_PIPE
+    except SystemExit as error:  # click's answer to a closed pipe is 1, which here means a rejection
+        return CLOSED_PIPE if error.code else 0
+    except (Exception, KeyboardInterrupt) as error:
+        # click, numba and half-done imports each wrap an interrupt in an exception of their own.
+        if any(isinstance(cause, KeyboardInterrupt) for cause in _chain(error)):
+            return INTERRUPTED
         if (message := _complaint(error)) is None:
             raise
     click.echo("exactfd: " + " ".join(message.split()), err=True)
@@ -92,4 +94,8 @@ def main() -> None:
     logging.basicConfig(format="exactfd: %(message)s")
     # A job started in the background inherits an ignored SIGINT, and could not be asked for its bounds.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    if status == BAD_INPUT and sys.stdout is not None:
+        with suppress(OSError):  # on a full disk, Python would try again as it exits, and complain again
+            sys.stdout.close()
+    sys.exit(status)

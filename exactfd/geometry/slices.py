@@ -69,7 +69,7 @@ def slice_of(net: Network, box: Any = None, through: Any = None) -> Slice:
     With no points it runs along the first two inputs, with the others in the middle of their sides.
 
     >>> print(slice_of(Network.random((3, 4, 1)), (0, 1), [[0, 0, 0], [1, 2, 1]]).window)
-    [0, 1/2]
+    [0, 0.5]
     """
     domain = net.domain(box)
     if through is None:

@@ -27,7 +27,7 @@ class Box:
         """From None (all of R^n), (low, high), a list of such pairs, or text such as "0:1,-2:inf".
 
         >>> print(Box.of("0:0.5,-inf:2", 2))
-        [0, 1/2] x (-inf, 2]
+        [0, 0.5] x (-inf, 2]
         """
         if spec is None:
             return cls(((None, None),) * inputs)
@@ -93,6 +93,6 @@ def _end(value: Any, sign: str, position: int) -> Side:
 
 
 def _text(end: Fraction) -> str:
-    """The shorter of the fraction and, if it is exact, the decimal."""
-    decimal = repr(float(end)) if abs(end) < 10**300 else ""
-    return min(str(end), decimal, key=len) if decimal and Fraction(decimal) == end else str(end)
+    """A decimal where that is exact, as it was most likely typed so; otherwise the fraction."""
+    decimal = repr(float(end)).removesuffix(".0") if abs(end) < 10**300 else ""
+    return decimal if decimal and Fraction(decimal) == end else str(end)

@@ -223,7 +223,7 @@ class Network:
 
 
 def check_architecture(architecture: Any) -> tuple[int, ...]:
-    """Widths from input to output, from a sequence or text such as "2,16,1" or "2-16-1", within the limits."""
+    """Widths from input to output, within the limits: from a sequence, "2,16,1" or "2-16-1"."""
     try:
         if isinstance(architecture, str):
             mark = "," if "," in architecture else "[-x]"

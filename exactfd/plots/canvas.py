@@ -30,8 +30,10 @@ def figure(path: PathLike, size: tuple[float, float] = (7.0, 5.0)) -> Iterator["
     """
     check_plot(path)
     with replacing(path) as scratch:
+        from matplotlib import rc_context
         from matplotlib.figure import Figure
 
         canvas = Figure(figsize=size, layout="constrained")
         yield canvas
-        canvas.savefig(scratch, dpi=_DOTS_PER_INCH)
+        with rc_context({"pdf.fonttype": 42}):  # TrueType: many publishers refuse the default, Type 3
+            canvas.savefig(scratch, dpi=_DOTS_PER_INCH)

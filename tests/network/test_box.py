@@ -44,7 +44,7 @@ def test_a_bad_box_is_refused(spec, words):
 
 def test_intersection_text_and_json():
     box = Box.of("-inf:2,0:inf", 2) & Box.of("-inf:1/3,-1:0.25", 2)
-    assert str(box) == "(-inf, 1/3] x [0, 1/4]"
+    assert str(box) == "(-inf, 1/3] x [0, 0.25]"
     assert Box.of(box.to_json(), 2) == box
     assert not box.is_bounded and not box.is_whole
     assert (str(Box.of(None, 3)), str(Box.of((0, 1), 3))) == ("R^3", "[0, 1]^3")

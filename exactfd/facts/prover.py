@@ -24,7 +24,8 @@ Work = Iterator[bool]
 _TURN = 16  # linear programs that a cube gets before the next has its turn
 _STARTS = 12  # of gradient descent: together they cost less than one linear program
 _MAX_HALVED_INPUTS = 6  # with more, halving boxes is slower than branching on gates
-_MAX_PROPAGATION = 300_000_000  # parameters times inputs; one propagation must be quick to do and to check
+_MAX_PROPAGATION = 400_000_000  # parameters times neurons: one propagation must be quick to do and to check
+_MAX_NEURONS = 4200  # inputs included, in a zonotope or a linear program: each takes their square in memory
 _HALVINGS = 128  # in a turn; the checker then takes some ten times a turn of linear programs
 _HALVING_WORK = 1 << 21  # parameters times halvings in a turn
 _FEW_GATES = 32  # with so few, branching often beats halving; with four times as many it never does
@@ -63,8 +64,8 @@ class Prover:
         """For each cube a `Proof` of it or of a part of it, a `Witness`, or None if it is still undecided.
 
         Cubes take turns, in proportion to their `worth`. With `eager` the call returns once there is a
-        witness and every cube has had a turn. Otherwise None comes before the budget's end only if floats
-        fail on a network that is too large for exact linear programming.
+        witness and every cube has had a turn. Otherwise None comes before the budget's end only if the
+        network is too large for a linear program, or for an exact one where floats fail.
         """
         budget = budget or Budget()
         cubes = [tuple(sorted({(int(gate), bool(on)) for gate, on in cube})) for cube in cubes]
@@ -161,8 +162,9 @@ class Prover:
         return found is not None
 
     def _tree(self, depth: int) -> Generator[bool, None, BoxTree | None]:
-        model = self.model
-        if not model.domain.is_bounded or model.net.parameters * model.net.inputs > _MAX_PROPAGATION:
+        model, neurons = self.model, self.model.net.inputs + int(self.model.offsets[depth])
+        work = model.net.parameter_offsets[depth] * neurons
+        if not model.domain.is_bounded or neurons > _MAX_NEURONS or work > _MAX_PROPAGATION:
             return None
         while (number := len(self._quantised)) < depth:
             self._quantised.append(quantise(model.layers[number], None if number else model.domain))
@@ -186,7 +188,8 @@ class Prover:
         root, reach = (0, Reach()) if tree is None else tree.root
         root |= excluded_by(cube)
         outcome: Closed | Witness | None = self._by_signs(cube, reach, root)
-        if outcome is None:
+        neurons = self.model.net.inputs + self.model.offsets[self.model.depth(cube) - 1] + len(cube)
+        if outcome is None and neurons <= _MAX_NEURONS:
             branching = Branching(self.descent, cube, reach, root, self.known.citable)
             self._held[cube] = branching.lp.matrix.size
             for count, _ in enumerate(branching.run(), 1):

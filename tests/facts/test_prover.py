@@ -208,3 +208,12 @@ def test_proofs_found_at_different_times_share_one_tree():
     assert len(shared) <= len(net.layers) < len(set(deciding.decide(facts)))
     assert all(any(set(f) <= set(cube) for proof in shared for f in proof.cubes) for cube in facts)
     check(net, (-1, 1), shared)
+
+
+def test_a_very_wide_network_is_given_up_without_filling_the_memory():
+    width = 50_000
+    net = Network([(np.ones((width, 1)), np.arange(width)), (np.ones((1, width)), [-1e12])], output_relu=True)
+    deciding = Prover(net, net.inner_box((0, 1)))
+    shallow, deep = deciding.decide([((0, False),), ((width, True),)])
+    assert deep is None and not deciding.is_open(((width, True),))
+    check(net, (0, 1), [shallow])

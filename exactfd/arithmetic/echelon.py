@@ -6,7 +6,10 @@ from exactfd.arithmetic.modular import add_product, matmul, power, reduce_into, 
 from exactfd.budget import Budget
 from exactfd.jit import jit
 
-BLOCK = 64  # rows a step: enough to pay for rewriting the form, and no more than modular.TERMS
+
+def block_size(columns: int) -> int:
+    """Rows a step. Each step rewrites the whole form, so a large one takes more; never more than TERMS."""
+    return min(max(columns // 24, 32), 224)
 
 
 class Echelon:
@@ -27,18 +30,34 @@ class Echelon:
     def rank(self) -> int:
         return len(self.pivots)
 
+    @property
+    def unused(self) -> np.ndarray:
+        """For each column, whether every row is 0 there."""
+        unused = np.zeros(self.columns, np.bool_)
+        unused[self.free] = ~self.tail.any(axis=0)
+        return unused
+
+    def without_unused(self) -> tuple["Echelon", np.ndarray]:
+        """The same rows on only the columns that they use, and which those are."""
+        used = np.flatnonzero(~(unused := self.unused))
+        form, kept = Echelon(len(used), self.p), ~unused[self.free]
+        form.pivots, form.free = np.searchsorted(used, self.pivots), np.searchsorted(used, self.free[kept])
+        form.tail = np.ascontiguousarray(self.tail[:, kept])
+        return form, used
+
     def add(self, rows: np.ndarray, budget: Budget | None = None) -> np.ndarray:
         """Add rows of residues, and say which were independent of all before them."""
         rows = np.require(rows, np.uint32, ["C", "W"])
         if rows.ndim != 2 or rows.shape[1] != self.columns:
             raise ValueError(f"rows of shape {rows.shape} do not have {self.columns} columns")
         fresh = np.zeros(len(rows), np.bool_)
-        for start in range(0, len(rows), BLOCK):
+        step = block_size(self.columns)
+        for start in range(0, len(rows), step):
             if not len(self.free):
                 break
             if budget is not None:
                 budget.check()
-            block = slice(start, start + BLOCK)
+            block = slice(start, start + step)
             self.pivots, self.free, self.tail = _extend(
                 self.pivots, self.free, self.tail, rows[block], fresh[block], self.p
             )

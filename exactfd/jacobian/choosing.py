@@ -16,40 +16,48 @@ from exactfd.jacobian.space import RowSpace
 class Chooser:
     """Finds kernel vectors on given parameters that are independent of `known` and of those chosen before.
 
-    A kernel vector is determined by its values on the free columns, so `taken` holds just those.
+    The parameters that no row uses give the `units`. Apart from those, a kernel vector is determined by its
+    values on the free columns, so `taken` holds just these.
     """
 
     def __init__(self, space: RowSpace, known: Sequence[Vector]) -> None:
-        self.form = form = space.echelon
-        self.place = np.full(form.columns, -1)
-        self.place[form.free] = np.arange(len(form.free))
-        self.tails = np.ascontiguousarray(form.tail.T)
-        self.taken = Echelon(len(form.free), space.p)
-        dense = np.zeros((len(known), form.columns), np.uint32)
+        self.size, p = space.net.parameters, space.p
+        self.form, self.used = space.echelon.without_unused()
+        self.free, self.pivots = self.used[self.form.free], self.used[self.form.pivots]
+        self.place = np.full(self.size, -1)
+        self.place[self.free] = np.arange(len(self.free))
+        self.tails = np.ascontiguousarray(self.form.tail.T)
+        dense = np.zeros((len(known), self.size), np.uint32)
         for row, vector in zip(dense, known, strict=True):
-            row[list(vector)] = [value % space.p for value in vector.values()]
-        if not self.taken.add(dense[:, form.free]).all():
-            raise UnluckyPrime
+            row[list(vector)] = [value % p for value in vector.values()]
+        self.taken = Echelon(len(self.free), p)
+        self.units = space.echelon.unused
+        if not self.taken.add(dense[:, self.free]).all():
+            # Some combinations of `known` lie among the units, and each makes one of those redundant.
+            order = np.concatenate([self.free, np.flatnonzero(self.units)])
+            both = Echelon(len(order), p)
+            if not both.add(dense[:, order]).all():
+                raise UnluckyPrime
+            self.units[order[both.pivots]] = False
 
     def choose(self, columns: np.ndarray, keep: bool = True) -> tuple[np.ndarray, np.ndarray]:
-        """The new vectors, and each one's own column. Without `keep` they can be chosen again."""
-        form = self.form
-        own = self.place[columns][self.place[columns] >= 0]
-        within = Echelon(len(own), form.p)
+        """The new vectors other than units, and each one's own column. Without `keep` they stay new."""
+        p, own = self.form.p, self.place[columns][self.place[columns] >= 0]
+        within = Echelon(len(own), p)
         if len(own):
-            outside = np.ones(form.columns, bool)
+            outside = np.ones(self.size, bool)
             outside[columns] = False
             conditions = self.tails[own]
-            within.add(conditions[:, outside[form.pivots] & conditions.any(axis=0)].T)
+            within.add(conditions[:, outside[self.pivots] & conditions.any(axis=0)].T)
         if not len(within.free):
-            return np.zeros((0, form.columns), np.uint32), within.free
-        values = np.zeros((len(within.free), len(form.free)), np.uint32)
+            return np.zeros((0, self.size), np.uint32), within.free
+        values = np.zeros((len(within.free), len(self.free)), np.uint32)
         values[:, own] = within.kernel()
         fresh = (self.taken if keep else copy(self.taken)).add(values)
-        vectors = np.zeros((fresh.sum(), form.columns), np.uint32)
-        vectors[:, form.free] = values[fresh]
-        vectors[:, form.pivots] = (form.p - matmul(values[fresh], self.tails, form.p)) % form.p
-        return vectors, form.free[own[within.free[fresh]]]
+        vectors = np.zeros((fresh.sum(), self.size), np.uint32)
+        vectors[:, self.free] = values[fresh]
+        vectors[:, self.pivots] = (p - matmul(values[fresh], self.tails, p)) % p
+        return vectors, self.free[own[within.free[fresh]]]
 
 
 class Lifter:

@@ -32,12 +32,13 @@ def lifted_kernel(
 
     If the rows were taken at points, `points` has the exact row (x, 1) of each, with this denominator.
     """
-    net = space.net
-    gauge = _gauge(space)
+    net, (rows, used) = space.net, space.echelon.without_unused()
+    units = [{column: 1} for column in np.setdiff1d(np.arange(net.parameters), used).tolist()]
+    gauge = _gauge(space, used)
     # Echelon form from the last column makes each vector end as early in the network as it can.
-    order = np.concatenate([gauge, np.setdiff1d(np.arange(net.parameters), gauge)[::-1]])
-    form = Echelon(net.parameters, space.p)
-    form.add(space.echelon.kernel()[:, order], budget)
+    order = np.concatenate([gauge, np.setdiff1d(used, gauge)[::-1]])
+    form = Echelon(len(order), space.p)
+    form.add(rows.kernel()[:, np.searchsorted(used, order)], budget)
     hidden = form.pivots >= len(gauge)
     free = order[form.pivots[hidden]]
     vectors = np.zeros((len(free), net.parameters), np.uint32)
@@ -46,6 +47,7 @@ def lifted_kernel(
     lifter = Lifter(space, points, denominator)
 
     def lifted() -> Iterator[list[Vector]]:
+        yield units
         done: list[Vector] = []
         for count, found in enumerate(lifter.lift(vectors, free, budget), 1):
             done += found
@@ -54,7 +56,7 @@ def lifted_kernel(
                 yield from _locally(space, lifter, gauge, done, budget)
                 return
 
-    return Kernel(len(free), lifted())
+    return Kernel(len(units) + len(free), lifted())
 
 
 def _locally(
@@ -79,8 +81,8 @@ def _locally(
         yield from lifter.lift(*chooser.choose(columns.ravel()), budget)
 
 
-def _gauge(space: RowSpace) -> np.ndarray:
-    """For each hidden neuron that has one, a parameter of its own that is not 0. Scaling can clear these.
+def _gauge(space: RowSpace, used: np.ndarray) -> np.ndarray:
+    """For each hidden neuron that has one, a `used` parameter of its own that is not 0: scaling clears it.
 
     The vectors stay short if they have no need of it, so it is the weight from the least settled source.
     """
@@ -93,6 +95,6 @@ def _gauge(space: RowSpace) -> np.ndarray:
             own = gates[:, net.gate_offsets[depth] : net.gate_offsets[depth + 1]]
             own = own if layer.relu else np.ones((len(gates), 1), np.float32)
             score[:, : layer.fan_in] += np.minimum(own.T @ sources, own.T @ (1 - sources))
-        score *= space.frozen.theta[columns] != 0
+        score *= (space.frozen.theta[columns] != 0) & np.isin(columns, used)
         chosen.append(columns[np.arange(layer.width), score.argmax(axis=1)][score.any(axis=1)])
     return np.concatenate(chosen)

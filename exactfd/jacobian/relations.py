@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from exactfd.arithmetic import Echelon, matmul, primes, residues
-from exactfd.arithmetic.echelon import BLOCK
+from exactfd.arithmetic.echelon import block_size
 from exactfd.arithmetic.lifting import UnluckyPrime, Vector, lift_kernel
 from exactfd.budget import Budget
 from exactfd.jacobian.frozen import Frozen
@@ -39,14 +39,18 @@ class RowList:
         needed, places = np.unique(np.concatenate([left, right]), return_inverse=True)
         h, g = frozen.passes(*self.rows(needed, p)[1:], budget)
         across = tuple(np.ascontiguousarray(part[places[len(left) :]].T) for part in (h, g))
-        for start in range(0, len(left), BLOCK):
+        step = block_size(len(right))
+        for start in range(0, len(left), step):
             budget.check()
-            some = places[: len(left)][start : start + BLOCK]
+            some = places[: len(left)][start : start + step]
             yield frozen.gram(h[some], g[some], *across)
 
-    def eliminate(self, p: int, budget: Budget, numbers: np.ndarray | None = None) -> Iterator[Echelon]:
-        """The Gram matrix's echelon form as it grows. The rows at its pivots are always independent."""
-        numbers = np.arange(self.count) if numbers is None else numbers
+    def eliminate(self, p: int, budget: Budget, count: int | None = None) -> Iterator[Echelon]:
+        """The echelon form of the Gram matrix of the first `count` rows, or of all, as it grows.
+
+        The rows at its pivots are always independent.
+        """
+        numbers = np.arange(count or self.count)
         form = Echelon(len(numbers), p)
         for block in self.gram(p, numbers, numbers, budget):
             form.add(block)
@@ -56,8 +60,11 @@ class RowList:
         """For each row that is no pivot, a verified relation that ends there. They come a few at a time."""
 
         def solve(q: int, columns: np.ndarray) -> Echelon:
-            # A Gram matrix needs no rows but those of the columns asked for.
-            return [*self.eliminate(q, budget, columns)][-1]
+            # The pivots among the columns determine the solution. A few more rows expose a wrong guess early.
+            small, count = Echelon(len(columns), q), np.isin(columns, form.pivots).sum() + 4
+            for block in self.gram(q, columns[:count], columns, budget):
+                small.add(block)
+            return small
 
         found: list[Vector] = []
         others = primes(self.net, self.denominator, random=True)
@@ -68,17 +75,35 @@ class RowList:
             yield from self._verify(found, budget)
 
     def _verify(self, relations: list[Vector], budget: Budget) -> Iterator[list[Vector]]:
-        """Gram @ relation is an integer vector once scaled, so it is 0 if enough primes divide it."""
-        support = np.array(sorted(set().union(*relations)))
-        which = np.repeat(np.arange(len(relations)), [len(relation) for relation in relations])
-        places = np.searchsorted(support, [row for relation in relations for row in relation])
-        values = np.array([value for relation in relations for value in relation.values()], dtype=object)
+        """A combination of rows is 0 if it is orthogonal to each: to its last, and to the shared rest.
+
+        Those inner products are integers once scaled, so they are 0 if enough primes divide them.
+        """
+        last = np.array([max(relation) for relation in relations])
+        terms = [
+            (i, row, c)
+            for i, relation in enumerate(relations)
+            for row, c in relation.items()
+            if row != last[i]
+        ]
+        which, rows, values = np.array(terms, dtype=object).reshape(-1, 3).T
+        shared, places = np.unique(rows.astype(int), return_inverse=True)
+        leading = np.array([relation[max(relation)] for relation in relations], dtype=object)
         bound = max(sum(map(abs, relation.values())) for relation in relations) * self.gram_bound
         modulus = 1
         for p in primes(self.net, self.denominator):
-            combinations = np.zeros((len(relations), len(support)), np.uint32)
-            combinations[which, places] = values % p
-            if matmul(combinations, np.vstack([*self.gram(p, support, support, budget)]), p).any():
+            rest, lead = np.zeros((len(relations), len(shared)), np.uint64), (leading % p).astype(np.uint64)
+            rest[which.astype(int), places] = values % p
+            everything = np.concatenate([shared, last])
+            products = np.vstack(
+                [np.zeros((0, len(everything)), np.uint32), *self.gram(p, shared, everything, budget)]
+            )
+            inner, across = products[:, : len(shared)], products[:, len(shared) :].T
+            frozen = Frozen(self.net, p)
+            squares = frozen.squares(*frozen.passes(*self.rows(last, p)[1:], budget))
+            with_shared = matmul(rest, inner, p) + lead[:, None] * across
+            with_last = (rest * across % p).sum(axis=1) + lead * squares
+            if (with_shared % p).any() or (with_last % p).any():
                 raise UnluckyPrime
             modulus *= p
             if modulus > bound:

@@ -1,17 +1,17 @@
 """The span of the rows of many regions, modulo a prime. Its rank is a proved lower bound."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from exactfd.arithmetic import Echelon
+from exactfd.arithmetic.echelon import block_size
 from exactfd.arithmetic.modular import add_product, power, u64
 from exactfd.budget import Budget
 from exactfd.jacobian.frozen import GATE, WIDTH, WORK, Frozen, both_passes, dot, vary
 from exactfd.jit import jit
 from exactfd.network import Network
-
-_BATCH = 32  # rows found with one draw of kernel vectors
 
 
 class Rows(NamedTuple):
@@ -39,6 +39,7 @@ class RowSpace:
         x, y = self._draw(0)
         self._parts = [Rows(np.zeros(0, np.int64), np.zeros((0, net.gates), np.bool_), x, y)]
         self.rank = 0
+        self._hope = net.parameters  # rows that the next step may find: a probe costs as much as a row
 
     @property
     def basis(self) -> Rows:
@@ -48,41 +49,38 @@ class RowSpace:
 
     def add(self, gates: np.ndarray, budget: Budget | None = None, points: np.ndarray | None = None) -> int:
         """Add all rows of these patterns, or those at `points` (residues of (x, t)). Returns the gain."""
+        before = self.rank
+        for _ in self.adding(gates, budget or Budget(), points):
+            pass
+        return self.rank - before
+
+    def adding(self, gates: np.ndarray, budget: Budget, points: np.ndarray | None = None) -> Iterator[None]:
+        """As `add`, with a pause after each step."""
         gates = np.require(gates, np.bool_, ["C", "W"])
-        frozen, before, start, first_index = self.frozen, self.rank, 0, self.seen
+        frozen, start, first_index = self.frozen, 0, self.seen
         self.seen += len(gates)
         while start < len(gates) and self.rank < self.net.architecture_bound:
-            if budget is not None:
-                budget.check()
+            budget.check()
             if self._probes is None:
-                count = min(_BATCH, self.net.architecture_bound - self.rank)
+                count = min(
+                    block_size(self.net.parameters), self.net.architecture_bound - self.rank, self._hope
+                )
                 values = self._rng.integers(0, self.p, (count, len(self.echelon.free)), np.uint32)
                 self._probes = self.echelon.kernel(values)
             x, y = self._draw(len(self._probes))
             rows, chosen = np.zeros_like(self._probes), np.empty(len(x), np.int64)
-            span = slice(start, start + max(_BATCH, WORK // self.net.parameters))
+            span = slice(start, start + 1 + 4 * WORK // self.net.parameters)
             at = x[:0] if points is None else np.require(points[span], np.uint32, ["C", "W"])
-            found, done = _select(
-                frozen.theta,
-                frozen.layout,
-                frozen.size,
-                self.p,
-                gates[span],
-                at,
-                x,
-                y,
-                self._probes,
-                rows,
-                chosen,
-            )
+            network = frozen.theta, frozen.layout, frozen.size, self.p
+            found, done = _select(*network, gates[span], at, x, y, self._probes, rows, chosen)
             if found:
-                self._probes = None
+                self._probes, self._hope = None, 4 * found + 16
                 kept = np.flatnonzero(self.echelon.add(rows[:found]))
                 index = start + chosen[kept]
                 self._parts.append(Rows(first_index + index, gates[index], x[kept], y[kept]))
                 self.rank += len(kept)
             start += done
-        return self.rank - before
+            yield
 
     def _draw(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         x = self._rng.integers(1, self.p, (count, self.net.inputs + 1), np.uint32)

@@ -46,12 +46,15 @@ class WholeKernel:
     def __init__(self, space: RowSpace, patterns: Patterns, scalings: Sequence[Vector]) -> None:
         self.net, self.patterns = space.net, patterns
         self.chooser, self.lifter = Chooser(space, scalings), Lifter(space)
-        self.unused = np.zeros(self.net.parameters, bool)
-        self.unused[space.echelon.free] = ~space.echelon.tail.any(axis=0)
+        self.unused = space.echelon.unused
         self.aside: list[tuple[np.ndarray, np.ndarray]] = []
 
     def take(self, columns: np.ndarray, budget: Budget) -> list[Vector]:
-        return self._lift(*self.chooser.choose(columns), budget)
+        units = columns[self.chooser.units[columns]].tolist()
+        self.chooser.units[units] = False
+        return self._verified([{column: 1} for column in units], budget) + self._lift(
+            *self.chooser.choose(columns), budget
+        )
 
     def pending(self, columns: np.ndarray) -> np.ndarray:
         return np.flatnonzero(self.chooser.choose(columns, keep=False)[0].any(axis=0))
@@ -65,13 +68,13 @@ class WholeKernel:
 
     @property
     def left(self) -> int:
-        return len(self.chooser.taken.free)
+        return len(self.chooser.taken.free) + np.count_nonzero(self.chooser.units)
 
     def _lift(self, chosen: np.ndarray, free: np.ndarray, budget: Budget) -> list[Vector]:
-        if self.unused[free].all():
-            vectors = [{column: 1} for column in free.tolist()]
-        else:
-            vectors = [vector for found in self.lifter.lift(chosen, free, budget) for vector in found]
+        lifted = self.lifter.lift(chosen, free, budget) if len(free) else ()
+        return self._verified([vector for found in lifted for vector in found], budget)
+
+    def _verified(self, vectors: list[Vector], budget: Budget) -> list[Vector]:
         if not all(prove_identity(self.net, vector, self.patterns, budget) for vector in vectors):
             raise UnluckyPrime
         return vectors

@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_right
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from exactfd.rank.question import Question
 from exactfd.rank.span import MAX_COLUMNS, MAX_ROWS, Span
 
 MAX_GATES_HELD = 1 << 29  # regions times gates: a byte each, and twice that at the end
+_NEAR = 0.97  # of the architecture bound: if the walls stopped further off, it will not be reached
 _SECONDS_PER_STEP = 1.5e-7  # it only orders the routes
 
 
@@ -54,6 +56,7 @@ def by_enumeration(question: Question) -> Route:
     visited, space = _Visited(), None
     regions = faulty = fed = 0
     each = net.outputs * (net.inputs + 1)
+    hopeful = not 0 < bounds.lower[0] < _NEAR * net.architecture_bound
     try:
         for block in stream(net, question.domain, question.budget):
             signs = block.signs
@@ -63,10 +66,11 @@ def by_enumeration(question: Question) -> Route:
             too_wide = net.parameters > MAX_COLUMNS
             if visited.count * net.gates > MAX_GATES_HELD or (too_wide and visited.count * each > MAX_ROWS):
                 return
-            # With fewer rows than the bound there is no stopping early, and `Span` has a cheaper way.
-            if not too_wide and visited.count * each >= net.architecture_bound:
+            # Reduce rows on the way only if that may end the work early. Otherwise `Span` has cheaper ways.
+            if hopeful and not too_wide and visited.count * each >= net.architecture_bound:
                 space = space or RowSpace(net, next(primes(net)))
-                _feed(question, space, visited.gates[fed:], visited.point)
+                for gates in visited.gates[fed:]:
+                    yield from _feed(question, space, gates, visited.point)
                 fed = len(visited.gates)
             bounds.report(f"{regions:,} regions visited")
             yield
@@ -79,11 +83,9 @@ def by_enumeration(question: Question) -> Route:
     yield from Span(net, bounds, gates, witness=visited.point).route(question.prove, space)
 
 
-def _feed(
-    question: Question, space: RowSpace, blocks: list[np.ndarray], witness: Callable[[int], Any]
-) -> None:
-    try:
-        for gates in blocks:
-            space.add(gates, question.budget)
-    finally:
-        question.bounds.at_least(space.rank, lambda: IndependentRows(space.p, space.basis, witness))
+def _feed(question: Question, space: RowSpace, gates: np.ndarray, witness: Callable[[int], Any]) -> Route:
+    for _ in space.adding(gates, question.budget):
+        rows = partial(IndependentRows, space.p, space.basis, witness)
+        question.bounds.at_least(space.rank, rows)
+        question.bounds.report("reducing rows")
+        yield

@@ -70,12 +70,12 @@ def _by_regions_or_walls(question: Question) -> Route:
     if expected > _QUICK_SECONDS:
         # A small box holds far fewer regions than expected, so enumeration is tried on the side.
         side = [(_SIDE_START, enumeration)] if net.inputs <= _FEW_INPUTS else []
-        for _ in for_seconds(race([(0, search), *side], (1, 0.1)), expected / 5):
+        for _ in for_seconds(race([(0, search), *side], (1, 0.25)), expected / 5):
             if question.visited is not None:
                 break
             yield
     waiting = min(10 * (expected + dense_seconds(net, net.parameters)) + 1, question.budget.remaining / 2)
-    yield from race([(0, enumeration), (waiting, search)])
+    yield from race([(0, enumeration), (waiting, search)], (1, 0.25))
 
 
 def _by_search(question: Question) -> Route:
@@ -108,7 +108,9 @@ def _about_zeros(question: Question) -> str:
     budget = question.budget.within(1 + question.budget.elapsed)
     other = replace(question, budget=budget, zeros="exclude" if question.zeros == "off" else "off")
     other.undefined = False
-    other.bounds.tighten(_route(other, True), other.prove)
+    other.bounds.tighten(
+        _route(other, True) if question.visited is None else by_enumeration(other), other.prove
+    )
     question.bounds.interrupted = other.bounds.interrupted
     if other.undefined or other.bounds.met:
         value = "undefined" if other.undefined else f"{other.bounds.lower[0]:,}"

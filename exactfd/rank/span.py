@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from exactfd.arithmetic import primes, residues
+from exactfd.arithmetic import Echelon, primes, residues
 from exactfd.arithmetic.lifting import UnluckyPrime, Vector
 from exactfd.arithmetic.modular import PRIME_BITS, PRIMES_OF_FULL_SIZE
 from exactfd.jacobian import RowSpace
@@ -75,8 +75,8 @@ class Span:
             return self._first_rows()
         if not prove:
             return self._by_chance(by_rows < by_columns)
-        # A proof takes a few eliminations, so a rival waits for ten, and for what small inputs take anyway.
-        routes = [(30 * cheapest + 1, self._by_chance(by_rows < by_columns))]
+        # Settling for `probable` takes some ten eliminations, so it waits until a proof has had longer.
+        routes = [(min(30 * cheapest + 1, self.budget.remaining / 2), self._by_chance(by_rows < by_columns))]
         for cost, route in ((by_columns, self._by_kernel(space)), (by_rows, self._by_relations())):
             if cost < math.inf:
                 routes.append((0 if cost == cheapest else 3 * cost + 0.02, route))
@@ -98,20 +98,20 @@ class Span:
             self.rows.count - len(relations), lambda: RowRelations(self.rows.gates, names, relations)
         )
 
-    def _fill(self, space: RowSpace, chosen: Any = slice(None)) -> Route:
-        gates = self.rows.gates[chosen]
-        points = None if self.rows.points is None else residues(self.rows.points[chosen], space.p)
-        try:
-            space.add(gates, self.budget, points)
-        finally:
-            if isinstance(chosen, slice):
+    def _fill(self, space: RowSpace, chosen: np.ndarray | None = None) -> Route:
+        """Add all rows, or only those of the `chosen` points, which then give no lower bound."""
+        gates, points = self.rows.gates, self.rows.points
+        if chosen is not None and points is not None:
+            gates, points = gates[chosen], points[chosen]
+        for _ in space.adding(gates, self.budget, None if points is None else residues(points, space.p)):
+            if chosen is None:
                 self._at_least_by(space.p, space.rank, lambda: space.basis)
-        yield
+            self.bounds.report("reducing rows")
+            yield
 
     def _by_kernel(self, space: RowSpace | None) -> Route:
         for p in self._primes():
             if space is None or space.p != p:
-                self.bounds.report("reducing rows")
                 yield from self._fill(space := RowSpace(self.net, p))
             with suppress(UnluckyPrime):
                 yield from self._prove_kernel(space)
@@ -144,8 +144,8 @@ class Span:
                 yield
             yield
 
-    def _eliminate(self, p: int, numbers: np.ndarray | None = None) -> Iterator[Any]:
-        for form in self.rows.eliminate(p, self.budget, numbers):
+    def _eliminate(self, p: int, count: int | None = None) -> Iterator[Echelon]:
+        for form in self.rows.eliminate(p, self.budget, count):
             self._at_least_by(p, form.rank, partial(self.rows.rows, form.pivots, p))
             self.bounds.report("reducing rows")
             yield form
@@ -162,7 +162,7 @@ class Span:
 
     def _first_rows(self) -> Route:
         """Neither side fits in memory, but some of the rows still give a lower bound."""
-        for _ in self._eliminate(next(self._primes()), np.arange(MAX_ROWS)):
+        for _ in self._eliminate(next(self._primes()), MAX_ROWS):
             yield
 
     def _by_chance(self, by_rows: bool) -> Route:

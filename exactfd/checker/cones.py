@@ -6,6 +6,7 @@ it, so every cell has an interior, and the cells always cover the domain.
 
 import math
 from collections.abc import Iterator
+from functools import lru_cache
 from operator import mul
 from typing import Any
 
@@ -21,22 +22,23 @@ Cell = tuple[list[Vector], dict[Vector, int], int]
 """The lines; for each ray, a bit for each cut that it lies on; and the number of cuts."""
 
 MAX_RAYS = 1 << 16  # of one cell, among which every pair is tried
-_REMEMBERED = 1 << 16  # rays, which neighbouring cells share
+_REMEMBERED = 1 << 14  # rays, which neighbouring cells share
 _ZERO = fmpz(0)
 
 
 def regions(net: Network, box: Box) -> Iterator[tuple[np.ndarray, Cell]]:
     """The signs and the closure of each region that meets the interior of a box in inner coordinates."""
-    units = zeros(net.inputs + 1, net.inputs + 1, 0)
+    kept = _inputs_that_matter(net.layers[0].matrix, box)
+    units = zeros(len(kept) + 1, len(kept) + 1, 0)
     np.fill_diagonal(units, 1)
     cell = _cut((list(map(tuple, units)), {}, 0), units[-1])[0]
-    for i, side in enumerate(box):
+    for i, side in enumerate(box[k] for k in kept):
         for half, end in enumerate(side):
             if end is not None:
                 cell = _cut(cell, units[i] * int(end.q) - units[-1] * int(end.p))[half]
     pairs = zip(net.layers, [*net.layers[1:], None], strict=True)
     stages = [_Stage(layer, after if layer.gates.stop < net.gates else None) for layer, after in pairs]
-    stack = [stages[0].parts(cell, 0, 0, fmpz_mat(net.layers[0].matrix.tolist()))]
+    stack = [stages[0].parts(cell, 0, 0, fmpz_mat(net.layers[0].matrix[:, [*kept, -1]].tolist()))]
     while stack:
         if (part := next(stack[-1], None)) is None:
             stack.pop()
@@ -46,12 +48,21 @@ def regions(net: Network, box: Box) -> Iterator[tuple[np.ndarray, Cell]]:
             yield from_mask(part[1], net.gates).view(np.int8) - from_mask(part[2], net.gates), part[0]
 
 
+def _inputs_that_matter(matrix: np.ndarray, box: Box) -> list[int]:
+    """An unbounded input can be held at 0 if its column is a combination of other unbounded inputs'."""
+    free = [i for i, (low, high) in enumerate(box) if low is None and high is None]
+    echelon, _, rank = fmpz_mat(len(matrix), len(free), matrix[:, free].ravel().tolist()).rref()
+    pivots = {next(i for i, x in zip(free, row, strict=True) if x) for row in echelon.tolist()[:rank]}
+    return sorted({*range(len(box))} - {*free} | pivots) or [0]
+
+
 class _Stage:
-    """A layer, and the columns of the next if a gate is still to come."""
+    """A layer. If a gate is still to come, `after` is the next matrix, with 0 for the gates not in `on`."""
 
     def __init__(self, layer: Layer, after: Layer | None) -> None:
-        self.layer, self.bits = layer, [1 << u for u in range(layer.width * layer.relu)]
-        self.columns = [] if after is None else [fmpz_mat(c[:, None].tolist()) for c in after.matrix.T]
+        self.start, self.bits = layer.gates.start, [1 << u for u in range(layer.width * layer.relu)]
+        self.after: Any = None if after is None else fmpz_mat(after.matrix.tolist())
+        self.columns, self.on = [] if after is None else after.matrix.T.tolist(), sum(self.bits)
         # The network is continuous, so the signs at a ray are the same from each cell that has the ray.
         self.known: dict[Vector, tuple[int, int]] = {}
 
@@ -60,9 +71,7 @@ class _Stage:
 
         With each come the masks of the positive and of the negative gates so far, and the next layer's forms.
         """
-        cells, following, passing = [cell], None, 0
-        start, size = self.layer.gates.start, forms.ncols()
-        always = (2 << self.layer.width) - (1 << len(self.bits))  # t, and neurons without a ReLU
+        cells = [cell]
         while cells:
             lines, rays, _ = cell = cells.pop()
             positive = negative = 0
@@ -71,16 +80,18 @@ class _Stage:
                 positive, negative = positive | up, negative | down
             if both := positive & negative:
                 u = (both & -both).bit_length() - 1
-                cells += _cut(cell, [int(forms[u, i]) for i in range(size)])
-                continue
-            while self.columns and (changed := (positive | always) ^ passing):
-                u = changed.bit_length() - 1
-                term = self.columns[u] * fmpz_mat(1, size, [forms[u, i] for i in range(size)])
-                following = (
-                    term if following is None else following - term if passing >> u & 1 else following + term
-                )
-                passing ^= 1 << u
-            yield cell, before | positive << start, below | negative << start, following
+                cells += _cut(cell, [int(forms[u, i]) for i in range(forms.ncols())])
+            else:
+                following = None if self.after is None else self._gated(positive) * forms
+                yield cell, before | positive << self.start, below | negative << self.start, following
+
+    def _gated(self, on: int) -> fmpz_mat:
+        while on != self.on:
+            u = (on ^ self.on).bit_length() - 1
+            self.on ^= 1 << u
+            for w, weight in enumerate(self.columns[u]):
+                self.after[w, u] = weight if on >> u & 1 else 0
+        return self.after
 
     def _signs(self, forms: fmpz_mat, ray: Vector) -> tuple[int, int]:
         if len(self.known) > _REMEMBERED:
@@ -109,10 +120,11 @@ def _cut(cell: Cell, form: Any) -> tuple[Cell, Cell]:
     wall = {ray: on | bit for value, ray, on in values if not value}
     least, ons = len(form) - len(lines) - 2, list(rays.values())
     for a, p, on_p in above:
-        for b, q, on_q in below:
+        simple = on_p.bit_count() == least + 1  # then its cuts are independent, and any `least` give an edge
+        for b, q, on_q in [v for v in below if (on_p & v[2]).bit_count() >= least]:
             # Two rays span an edge just if no third lies on all the cuts that they share.
             shared = on_p & on_q
-            if shared.bit_count() >= least and [on & shared for on in ons].count(shared) == 2:
+            if simple or [on & shared for on in ons].count(shared) == 2:
                 wall[_combine(a, q, b, p)] = shared | bit
     need(len(rays) + len(wall) <= MAX_RAYS, "a cell has more vertices than the limit")
     first, second = ({ray: on for _, ray, on in side} | wall for side in (above, below))
@@ -123,6 +135,7 @@ def _dot(form: Any, vector: Vector) -> int:
     return sum(map(mul, form, vector))
 
 
+@lru_cache(_REMEMBERED)
 def _combine(a: int, u: Vector, b: int, v: Vector) -> Vector:
     """a u - b v, in lowest terms."""
     entries = [a * x - b * y for x, y in zip(u, v, strict=True)]

@@ -121,6 +121,12 @@ def test_larger_networks(architecture):
     assert certify(fd.dimension(fd.Network.random(architecture, seed=2)))
 
 
+@pytest.mark.parametrize(("inputs", "box"), [(784, None), (9, (-1, 1)), (6, (0, None))])
+def test_regions_of_many_inputs(inputs, box):
+    net = fd.Network.random((inputs, 4, 2, 1))
+    accepted(certificates.regions_certificate(net, box, len(fd.regions(net, box)), 0))
+
+
 def test_a_batch_of_a_wide_network():
     points = np.random.default_rng(0).normal(size=(20, 50))
     assert certify(fd.dimension(fd.Network.random((50, 300, 2)), points=points))["claim"]["lower"] == 40

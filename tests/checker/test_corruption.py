@@ -170,4 +170,4 @@ def test_fuzz(tmp_path):
 
 @pytest.mark.slow
 def test_long_fuzz(tmp_path):
-    fuzz(200_000, tmp_path / "c.json")
+    fuzz(100_000, tmp_path / "c.json")

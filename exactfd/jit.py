@@ -22,7 +22,7 @@ class _Announcer(event.Listener):
         self.starts.append(time.monotonic())
         if not self.announced and compilation.data["dispatcher"].py_func.__module__.startswith("exactfd"):
             self.announced = True
-            logging.getLogger("exactfd").warning("compiling for this machine; later runs use the cache")
+            logging.getLogger("exactfd").warning("compiling for this machine, once: up to half a minute")
 
     def on_end(self, compilation: Any) -> None:
         start = self.starts.pop()

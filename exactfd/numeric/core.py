@@ -71,11 +71,12 @@ def sample(net: Network, domain: Box, seed: int = 0, count: int | None = None) -
     rng = np.random.default_rng(seed)
     count = POINTS_PER_DIMENSION * net.architecture_bound if count is None else count
     points = rng.normal(size=(count, net.inputs))
-    for column, (low, high) in zip(points.T, domain.sides, strict=True):
-        if low is not None:
-            column[:] = float(low) + (abs(column) if high is None else float(high - low) * rng.random(count))
-        elif high is not None:
-            column[:] = float(high) - abs(column)
+    ends = [(-np.inf if low is None else low, np.inf if high is None else high) for low, high in domain.sides]
+    for column, (low, high) in zip(points.T, nearest_floats(np.array(ends, object)).tolist(), strict=True):
+        if low > -np.inf:
+            column[:] = low + (abs(column) if high == np.inf else (high - low) * rng.random(count))
+        elif high < np.inf:
+            column[:] = high - abs(column)
     return points
 
 

@@ -85,7 +85,7 @@ def _by_search(question: Question) -> Route:
 
 
 def _by_breakpoints(question: Question) -> Route:
-    found = univariate.shallow_dimension(question.net, question.domain)
+    found = univariate.shallow_dimension(question.net, question.domain, question.budget)
     question.regions, question.nonsmooth, question.fault = found.regions, found.nonsmooth, found.gate
     value = found.value if question.zeros == "off" else found.smooth_value
     question.undefined = value is None

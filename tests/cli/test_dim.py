@@ -60,3 +60,9 @@ def test_bad_input_gets_one_line(cli, line):
 def test_help_imports_nothing_heavy():
     code = "import sys; from exactfd.cli.main import run; run(['--help']); sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0
+
+
+@pytest.mark.parametrize("options", ["--budget 0", "--box 1e400:1e401"])
+def test_a_float_rank_that_fails_does_not_cost_the_result(cli, options):
+    done = cli("dim", "2,4,1", "--numeric", "--json", *options.split())
+    assert done.json["numeric"] is None and done.json["upper"] <= 13 and "no float rank" in done.err

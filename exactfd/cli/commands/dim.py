@@ -7,7 +7,8 @@ import click
 import exactfd as fd
 from exactfd.cli import options
 from exactfd.cli.output import NO_SINGLE_VALUE, note, print_json, progress_bar
-from exactfd.errors import InputError
+from exactfd.errors import ExactfdError, InputError
+from exactfd.files import check_writable
 
 
 @click.command()
@@ -42,10 +43,7 @@ def command(
         raise InputError(
             "--numeric has no meaning with --epsilon: the float recipe knows no measure of regions"
         )
-    if certificate is not None:
-        from exactfd import certificates
-
-        certificates.check_writable(certificate)
+    check_writable(certificate)
     network = options.open_network(net, **source)
     batch = None
     if points is not None:
@@ -67,13 +65,20 @@ def command(
     if certificate is not None and result.status == "undefined":
         note(f"{certificate} was not written: an undefined dimension has no certificate.")
     elif certificate is not None:
-        certificates.write_dimension(certificate, result)
+        from exactfd.certificates import write_dimension
+
+        write_dimension(certificate, result)
     report = result.to_json()
     if numeric and not result.interrupted:
-        compared = fd.numeric_rank(network, box, batch, result, budget=budget)
-        report["numeric"] = compared.to_json()
-        if not as_json:
-            click.echo(compared)
+        try:
+            compared = fd.numeric_rank(network, box, batch, result, budget=budget)
+        except (ExactfdError, KeyboardInterrupt) as error:  # the exact result stands without it
+            report["numeric"] = None
+            note(f"There is no float rank: {str(error) or 'interrupted'}.")
+        else:
+            report["numeric"] = compared.to_json()
+            if not as_json:
+                click.echo(compared)
     if as_json:
         print_json(report)
     return NO_SINGLE_VALUE if result.value is None else 0

@@ -27,7 +27,7 @@ def _check(figure: int, thorough: bool) -> Finding:
     advice = (
         f"To judge it, set {DATA_VARIABLE} to a folder of the report's image sets, or run "
         f"`exactfd reproduce {name} --download --out DIR`. Either needs PyTorch, and a minute or two.",
-        f"proofs/{name}.md records such a run.",
+        "docs/autoencoders.md records such a run on MNIST and CIFAR-10.",
     )
     if not folder and not thorough:
         return Finding(

@@ -155,11 +155,22 @@ def test_training_is_seeded_and_lowers_the_error(model):
 def test_the_built_in_set_tests_no_claim(cli, tmp_path, monkeypatch, figure):
     pytest.importorskip("torch")
     pytest.importorskip("sklearn")
-    monkeypatch.setattr(plan, "SMALL", plan.Size(150, 2, 30, (8, 16), (2,), 1))
+    monkeypatch.setattr(plan, "SMALL", plan.Size(150, 2, 30, (8, 16), (2,), (8, 16), 1))
     (record,) = cli("reproduce", f"barbe-fig-{figure}", "--out", tmp_path, "--jobs", 1, "--json").json
     assert record["verdict"] == "not-checkable" and "does not test the report's claim" in record["summary"]
     assert len(read_table(tmp_path / f"barbe-fig-{figure}.csv")) > 2
     assert (tmp_path / f"barbe-fig-{figure}.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_bright_images_do_not_kill_the_neurons():
+    pytest.importorskip("torch")
+    rng = np.random.default_rng(0)
+    images = (120 + rng.integers(-50, 50, (256, 3, 1, 1)) + rng.integers(0, 20, (256, 3, 32, 32))).astype(
+        np.uint8
+    )
+    model = autoencoders.build("D16", images.shape[1:], 0)
+    assert list(autoencoders.train(model, images, 15, plan.RATE, 0))[-1] == 30
+    assert (model[:3](autoencoders.pixels(images)) > 0).any(dim=0).sum() >= 8
 
 
 def test_type_shares():

@@ -16,6 +16,10 @@ import numpy as np
 from exactfd.errors import require
 
 BATCH = 128
+# A step of Adam moves a dense neuron by the rate times the sum of the pixels: about 100 in MNIST and 1,450
+# in CIFAR-10, where the first steps would switch nearly every neuron off for good. So past this sum the
+# first layer's weights learn more slowly, in proportion.
+_INK = 120
 
 
 def pytorch() -> Any:
@@ -66,7 +70,12 @@ def steps_in(epochs: int, images: np.ndarray) -> int:
 def train(model: Any, images: np.ndarray, epochs: int, rate: float, seed: int) -> Iterator[int]:
     """Train, yielding the number of steps taken before the first and after each one."""
     torch = pytorch()
-    optimiser = torch.optim.Adam(model.parameters(), rate, fused=True)
+    first, *others = model.parameters()
+    slowing = (
+        min(1.0, _INK / (images.mean() * images[0].size / 255)) if first.ndim == 2 and images.any() else 1.0
+    )
+    groups = [{"params": [first], "lr": rate * float(slowing)}, {"params": others}]
+    optimiser = torch.optim.Adam(groups, rate, fused=True)
     logits, rng, steps = model[:-1], np.random.default_rng(seed), count()
     yield next(steps)
     for _ in range(epochs):

@@ -17,7 +17,7 @@ Outcome = dict[str, Any]
 _TRACKED = 1000  # points at which section 3.4 estimates
 _LONG_TERM = 3  # Figure 4 trains this many times as long as the others
 _LONG_RUNS = {"mnist": ("D32", 0.005), "cifar-10": ("D64", 0.001), BUILT_IN: ("D32", 0.005)}
-_STUDIED, _SEEDS, _WIDTHS = "D256", 7, (64, 128, 256, 512, 1024)  # section 4
+_STUDIED, _SEEDS = "D256", 7  # section 4
 
 
 def figure_1(context: Context) -> Outcome:
@@ -87,7 +87,7 @@ def figure_6(context: Context) -> Outcome:
 def figure_7(context: Context) -> Outcome:
     """Neuron types against the width."""
     plan = Plan(context, "mnist")
-    runs = [(f"D{width}", plan.task(f"D{width}")) for width in _WIDTHS]
+    runs = [(f"D{width}", plan.task(f"D{width}")) for width in plan.size.widths]
     return _types(plan, runs, findings.alike, f"Autoencoders on {plan.title}")
 
 

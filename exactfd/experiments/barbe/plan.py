@@ -22,11 +22,12 @@ class Size:
     sample: int | None
     dense: tuple[int, ...]
     convolutional: tuple[int, ...]
+    widths: tuple[int, ...]  # in Figure 7
     seeds: int  # for each data set in Figure 8
 
 
-SMALL = Size(10_000, 20, 2_000, (8, 16, 32, 64, 128), (1, 4), 3)
-FULL = Size(None, 50, None, (8, 16, 32, 64, 128, 256), (1, 2, 4, 8, 16), 7)
+SMALL = Size(10_000, 20, 2_000, (8, 16, 32, 64, 128), (1, 4), (64, 128, 256, 512), 2)
+FULL = Size(None, 50, None, (8, 16, 32, 64, 128, 256), (1, 2, 4, 8, 16), (64, 128, 256, 512, 1024), 7)
 
 
 class Plan:

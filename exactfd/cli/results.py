@@ -1,24 +1,17 @@
 """For results that have a table and a plot: check where they will go before the work, and send them after."""
 
-from contextlib import suppress
 from typing import Any
 
 import click
 
 from exactfd.cli.output import print_json
-from exactfd.files import replacing
-from exactfd.plots.canvas import figure
-
-
-class _Abandoned(Exception):
-    """Leaves a file that was only tried unwritten."""
+from exactfd.files import check_writable
+from exactfd.plots.canvas import check_plot
 
 
 def check_targets(table: str | None, plot: str | None) -> None:
-    for path, opener in ((table, replacing), (plot, figure)):
-        if path is not None:
-            with suppress(_Abandoned), opener(path):
-                raise _Abandoned
+    check_writable(table)
+    check_plot(plot)
 
 
 def deliver(result: Any, table: str | None, plot: str | None, as_json: bool) -> None:

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -22,7 +22,7 @@ from exactfd.univariate.line import End, exact
 MAX_BITS = 1 << 15  # several times the 6,644 bits of the longest number that a user may give
 PRECISIONS = (1 << 6, 1 << 9, 1 << 12, MAX_BITS)
 _SHOWN_BITS = 36  # a mass is reported to ten digits; no decision rests on that value
-_FAR = 1000  # from about 2^20, arb's erfc gives only an upper bound
+_FAR = arb(1000)  # from about 2^20, arb's erfc gives only an upper bound
 _HALF = fmpq(1, 2)
 
 
@@ -55,17 +55,23 @@ class Bell:
     high: End
 
     def ball(self) -> arb:
-        tail = _tail(self.low.p, self.low.q, ctx.prec)
-        return tail if self.high is None else tail - _tail(self.high.p, self.high.q, ctx.prec)
+        bits = ctx.prec
+        tail = _tail(self.low.p, self.low.q, bits)
+        return tail if self.high is None else tail - _tail(self.high.p, self.high.q, bits)
 
 
 @lru_cache(maxsize=4)  # neighbours share an end
 def _tail(p: fmpz, q: fmpz, _bits: int) -> arb:
     """The standard normal's mass above p / q."""
-    square = arb(p * p) / (2 * q * q)
-    if p > _FAR * q:
-        return (-square).exp() * square.hypgeom_u(_HALF, _HALF) / (2 * arb.const_sqrt_pi())
-    return (square.sqrt() if p > 0 else -square.sqrt()).erfc() * _HALF
+    x = arb(p) / q * _root_half(_bits)
+    if x > _FAR:
+        return (-x * x).exp() * (x * x).hypgeom_u(_HALF, _HALF) / (2 * arb.const_sqrt_pi())
+    return x.erfc() / 2
+
+
+@cache
+def _root_half(_bits: int) -> arb:
+    return arb(2).rsqrt()
 
 
 Mass = Rational | Angle | Bell
@@ -143,7 +149,10 @@ class Intervals:
         for bits in PRECISIONS:
             with ctx.workprec(bits):
                 for region in wide:
-                    self._budget.check()
+                    if (
+                        bits > PRECISIONS[0] or not region % 256
+                    ):  # the first balls cost little more than a look
+                        self._budget.check()
                     balls[region] = self._masses[region].ball()
             if not (wide := [region for region in wide if balls[region].rel_accuracy_bits() < _SHOWN_BITS]):
                 break

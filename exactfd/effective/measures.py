@@ -4,6 +4,7 @@ import hashlib
 import os
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -108,6 +109,7 @@ def check_one_input(measure: Measure, net: Network) -> None:
         )
 
 
+@lru_cache(maxsize=8)  # loops over many small networks name the same law each time
 def _law(kind: str, parameters: str | None, domain: Box) -> Law:
     if parameters is None:
         low, high = domain.sides[0]

@@ -76,9 +76,11 @@ class _Effective:
         self.weighed, self.unknown, self.exclude = weighed, unknown, zeros == "exclude"
         self.groups: list[np.ndarray] | None = None
         if unknown.points is not None:
-            self.groups, on_walls = weighed.group(weighed.net.inner_points(unknown.points))
+            net, batch = weighed.net, unknown.points
+            plain = net.clamp is None and net.input_map is None
+            self.groups, on_walls = weighed.group(batch if plain else net.inner_points(batch))
             if on_walls and zeros != "off":
-                dimension(weighed.net, points=unknown.points, budget=None)  # it refuses, and names the point
+                dimension(net, points=batch, budget=None)  # it refuses, and names the point
 
     def answer(self) -> EffectiveDimension:
         weighed, unknown, faults = self.weighed, self.unknown, self.weighed.faults

@@ -137,6 +137,7 @@ class Line(Weighed):
 
     complete = True
     ends: list[End]
+    _data: tuple[np.ndarray, tuple[list[np.ndarray], int]] | None = None
 
     def __init__(self, net: Network, measure: Measure, domain: Box, budget: Budget) -> None:
         super().__init__(net, domain, budget)
@@ -144,7 +145,9 @@ class Line(Weighed):
         if isinstance(measure, Law):
             self.masses = Intervals(measure.inner(net), self.ends, budget)
         else:
-            groups, _ = self.group(inner_points(net, measure.points, domain))
+            points = inner_points(net, measure.points, domain)
+            self._data = points, self.group(points)
+            groups, _ = self._data[1]
             self.masses = Counts(np.array([len(points) for points in groups]), len(measure.points))
 
     def _cut(self, domain: Box) -> None:
@@ -170,6 +173,8 @@ class Line(Weighed):
         return np.array([fraction(inside(self.ends[region], self.ends[region + 1], place))])
 
     def group(self, points: np.ndarray) -> tuple[list[np.ndarray], int]:
+        if self._data is not None and np.array_equal(points, self._data[0]):
+            return self._data[1]  # a batch is often its own measure
         ordered = np.sort(points[:, 0])
         parts = slices(self.ends, ordered, (self._is_closed(self.ends[0]), self._is_closed(self.ends[-1])))
         return [ordered[part.start : part.stop, None] for part in parts], len(points) - sum(map(len, parts))

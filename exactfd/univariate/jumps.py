@@ -97,10 +97,11 @@ class Jumps:
 
     def _count(self, jump: int, times: int) -> None:
         rising, falling = self._rising[jump], self._falling[jump]
-        both = join(rising, falling)
-        self._jump_rank += times * (2 if both == PLANE else both != ZERO)
-        if rising != ZERO and falling != ZERO:
+        both = rising or falling
+        if rising and falling:
+            both = join(rising, falling)
             self._share(meet(rising, falling), times)
+        self._jump_rank += times * (2 if both == PLANE else both != ZERO)
 
     def _share(self, subspace: int, times: int) -> None:
         if subspace != ZERO:

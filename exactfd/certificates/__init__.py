@@ -1,12 +1,11 @@
 """Writes certificates, which `exactfd.checker` checks. The format is specified in docs/certificates.md."""
 
 from exactfd.certificates.dimension import dimension_certificate, write_dimension
-from exactfd.certificates.document import check_writable, write
+from exactfd.certificates.document import write
 from exactfd.certificates.networks import points_certificate, regions_certificate, write_points, write_regions
 from exactfd.certificates.relations import relations_certificate, write_relations
 
 __all__ = [
-    "check_writable",
     "dimension_certificate",
     "points_certificate",
     "regions_certificate",

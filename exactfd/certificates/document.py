@@ -1,9 +1,7 @@
 """What all certificates share: the header, the spelling of numbers and patterns, and the file."""
 
 import json
-import os
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,15 +10,11 @@ from flint import fmpz
 from exactfd.checker import FORMAT, VERSION
 from exactfd.checker.reading import Rejected, check_size
 from exactfd.errors import InputError
-from exactfd.files import PathLike, replacing, write_text
+from exactfd.files import PathLike, write_text
 
 Json = dict[str, Any]
 
 _SHORT = 1 << 53  # many JSON readers round a longer integer, and Python's refuses one of 4,300 digits
-
-
-class _Undo(Exception):
-    """Leaves `replacing` before it replaces anything."""
 
 
 def document(kind: str, claim: Json, proof: Json) -> Json:
@@ -44,14 +38,6 @@ def sparse(vector: Mapping[int, int]) -> list[list[int | str]]:
 
 def pattern(gates: np.ndarray) -> str:
     return (gates.astype(np.uint8) + ord("0")).tobytes().decode()
-
-
-def check_writable(path: PathLike) -> None:
-    """Refuse, before the long work, a path that could not be written after it."""
-    if os.path.isdir(path):
-        raise InputError(f"cannot write {path}: it is a folder")
-    with suppress(_Undo), replacing(path):
-        raise _Undo
 
 
 def write(path: PathLike, certificate: Json, note: str | None = None) -> None:

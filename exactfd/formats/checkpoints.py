@@ -6,10 +6,10 @@ import re
 import warnings
 import zipfile
 from collections.abc import Mapping
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from exactfd.errors import InputError, require
@@ -20,11 +20,11 @@ from exactfd.network import Network
 
 MAX_ENTRIES = 2_000_000  # room for a training log; a pickle can hold one list a billion times over
 _DEPTH = 20
-_SAFETENSORS: dict[str, Any] = {
+_SAFETENSORS = {
     "F64": "<f8",
     "F32": "<f4",
     "F16": "<f2",
-    "BF16": ml_dtypes.bfloat16,
+    "BF16": "bfloat16",
     "BOOL": "?",
 } | {f"{kind}{8 * size}": f"<{kind.lower()}{size}" for kind in "IU" for size in (1, 2, 4, 8)}
 
@@ -91,6 +91,8 @@ def read_safetensors(path: Path, key: str | None) -> Network:
         for name, entry in sorted(safetensors.deserialize(data), key=lambda pair: pair[0]):
             if entry["dtype"] not in _SAFETENSORS:
                 raise InputError(f"key {name!r} has the type {entry['dtype']}, which is not supported")
+            if entry["dtype"] == "BF16":
+                import_module("ml_dtypes")  # teaches numpy the name, but is slow to import
             tensors[name] = np.frombuffer(entry["data"], _SAFETENSORS[entry["dtype"]]).reshape(entry["shape"])
         return from_tensors(tensors, key, ordered=False)
 

@@ -9,7 +9,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from exactfd.errors import InputError, require
@@ -83,6 +82,8 @@ def _arrays(file: Any) -> _Arrays:
 def _read(item: Any) -> np.ndarray:
     array = np.asarray(item[()])
     if item.attrs.get("dtype") == "bfloat16":  # stored as opaque pairs of bytes
+        import ml_dtypes  # slow to import
+
         return array.view(ml_dtypes.bfloat16).astype(np.float32)
     return array
 

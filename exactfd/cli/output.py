@@ -53,7 +53,9 @@ def progress_bar() -> Iterator[Progress | None]:
 
             columns = progress.BarColumn(20), progress.TimeElapsedColumn()
             text = progress.TextColumn("{task.description}", markup=False)
-            bar = progress.Progress(*columns, text, console=console.Console(stderr=True), transient=True)
+            screen = console.Console(stderr=True)
+            screen.width -= 3  # if the terminal's echo of ^C wraps the line, the bar is left behind
+            bar = progress.Progress(*columns, text, console=screen, transient=True)
             stack.enter_context(bar).add_task(status, total=None if share is None else 1)
         if bar is not None:
             bar.update(0, description=status, completed=share, total=None if share is None else 1)

@@ -14,7 +14,7 @@ from exactfd.symbolic.notation import combination
 from exactfd.symbolic.patterns import Pattern, in_layers, read_initial, read_pattern, sequence, spell
 from exactfd.symbolic.pieces import Pieces, pieces, without_output_relu
 
-MAX_PATTERNS = 3000  # the basis is a dense square of this side, found in about half a minute
+MAX_PATTERNS = 3000  # the basis may be a dense square of this side, found in about half a minute
 _SHOWN = 20  # relations in a repr
 
 

@@ -158,6 +158,15 @@ def test_a_claim_past_a_limit_does_not_end_the_audit(cli):
     assert result.status == 0 and {"holds", "not-checkable"} <= {row["verdict"] for row in result.json}
 
 
+def test_a_huge_network_is_not_audited(cli):
+    result = cli("verify", "barbe", "--on", "1,60000,1", "--json")
+    assert {row["verdict"] for row in result.json} == {"not-checkable", "not-applicable"}
+
+
+def test_counting_by_breakpoints_keeps_the_budget(cli):
+    assert cli("regions", "1,20000,1", "--budget", 0, "--json").json["count"] is None
+
+
 def test_the_cutter_pauses_soon_among_many_inputs():
     net = fd.Network.random((50, 50, 1))
     cutter = Cutter(Plan(net, net.inner_box()), Budget())

@@ -9,17 +9,21 @@ from fractions import Fraction
 import numpy as np
 
 from exactfd.claims.model import Finding
+from exactfd.errors import InputError
 from exactfd.intrinsic.calculus.networks import NetworkID, network_id
 from exactfd.network import Layer, Network
 from exactfd.network.numbers import fractions
 
 POINTS = 4
 MAX_TERMS = 2000  # of Theorems 4 and 5; each is the ID of a small network of its own
+MAX_PARAMETERS, MAX_NEURONS = 2_000_000, 50_000  # at either, these checks take about 20 s
 STEP_BITS = (64, 512, 4096)  # a difference quotient is exact once its step crosses no wall
 
 
 def _sampled(net: Network, agrees: Callable[[np.ndarray], bool | None], hypothesis: str = "") -> Finding:
     """`agrees` gives None at a point where the hypothesis fails."""
+    if net.parameters > MAX_PARAMETERS or sum(net.architecture) > MAX_NEURONS:
+        raise InputError(f"past the limit of {MAX_PARAMETERS:,} parameters and {MAX_NEURONS:,} neurons")
     points = fractions(np.random.default_rng(0).normal(size=(POINTS, net.inputs)))
     outcomes = [agrees(point) for point in points]
     if False in outcomes:

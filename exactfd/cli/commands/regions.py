@@ -88,7 +88,7 @@ def command(
             if points is not None:
                 _count_on_slice(tally, box, points)
             elif output is None and shallow.applies(net):  # sorting counts without spelling out n^2 signs
-                tally.add(np.array(shallow.Shallow(net, net.inner_box(box)).faults))
+                tally.add(np.array(shallow.Shallow(net, net.inner_box(box), tally.budget).faults))
             else:
                 _enumerate(tally, box, jobs, output)
             tally.complete = True

@@ -64,7 +64,7 @@ class Prover:
         """For each cube a `Proof` of it or of a part of it, a `Witness`, or None if it is still undecided.
 
         Cubes take turns, in proportion to their `worth`. With `eager` the call returns once there is a
-        witness and every cube has had a turn. Otherwise None comes before the budget's end only if the
+        witness and the next turn is no cube's first. Otherwise None comes before the budget's end only if the
         network is too large for a linear program, or for an exact one where floats fail.
         """
         budget = budget or Budget()
@@ -72,7 +72,7 @@ class Prover:
         shares = dict(zip(cubes, [1.0] * len(cubes) if worth is None else worth, strict=True))
         queue = sorted(self._place(cube, share) for cube, share in shares.items() if self.is_open(cube))
         witnessed = False
-        while queue and budget.remaining > 0 and not (eager and witnessed and queue[0][0]):
+        while queue and budget.remaining > 0 and not (eager and witnessed and self._turns.get(queue[0][-1])):
             cube = heapq.heappop(queue)[-1]
             if self.is_open(cube):
                 self._take_turn(cube, budget)
@@ -104,7 +104,7 @@ class Prover:
 
     def _place(self, cube: Cube, share: float) -> tuple[float, int, int, Cube]:
         """Shallow and short cubes go first: their facts help with the others."""
-        return self._turns.get(cube, 0) / share, self.model.depth(cube), len(cube), cube
+        return (self._turns.get(cube, 0) + 1) / share, self.model.depth(cube), len(cube), cube
 
     def is_open(self, cube: Cube) -> bool:
         """Whether more time could decide a sorted cube that is not decided yet."""

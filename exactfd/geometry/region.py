@@ -22,6 +22,7 @@ from exactfd.network import Box, Network
 
 Vector = tuple[Fraction, ...]
 
+MAX_THREADS = 1024  # each holds a few cutters
 MAX_HELD_BYTES = 1 << 31  # of packed patterns: 40 million regions of a network with two narrow hidden layers
 
 
@@ -163,8 +164,8 @@ def user_blocks(net: Network, box: Any, budget: Budget, jobs: int | None) -> Ite
     """`stream`, for arguments as users give them."""
     if not isinstance(net, Network):
         raise InputError(f"expected a Network, not {type(net).__name__}: open it with exactfd.load")
-    if jobs is not None and not (isinstance(jobs, int) and jobs > 0):
-        raise InputError(f"jobs is {jobs!r}: expected a whole number, 1 or more")
+    if jobs is not None and not (isinstance(jobs, int) and 0 < jobs <= MAX_THREADS):
+        raise InputError(f"jobs is {jobs!r}: expected a whole number from 1 to {MAX_THREADS:,}")
     return stream(net, net.inner_box(box), budget, jobs or os.cpu_count() or 1)
 
 

@@ -54,6 +54,7 @@ REFUSED = [
     f"regions 2,3,1 --through '{HUGE},0;0,0'",
     "regions 2,3,1 --box 0:1e-1900 --plot x.png",
     "regions 70,70,1",
+    f"regions 2,3,1 --jobs {MANY}",
     f"effective 1,3,1 --batches --trials {MANY}",
     f"effective 1,3,1 --measure uniform:0,{HUGE}",
     "check missing.json",

@@ -32,10 +32,10 @@ def imports(path):
         names = [alias.name for alias in node.names] if isinstance(node, ast.Import | ast.ImportFrom) else []
         for name in names:
             parts = (f"{node.module}.{name}" if isinstance(node, ast.ImportFrom) else name).split(".")
-            if parts[0] == "exactfd" and len(parts) > 1 and parts[1] in ROW:
-                # A result's `plot` method reaches up for its drawing code, when it is called.
-                if not (parts[1] == "plots" and node.col_offset):
-                    yield parts[1]
+            used = parts[1] if parts[0] == "exactfd" and len(parts) > 1 else None
+            # A result's `plot` method reaches up for its drawing code, when it is called.
+            if used in ROW and not (used == "plots" and node.col_offset):
+                yield used
 
 
 def test_imports_point_one_way():

@@ -7,11 +7,9 @@ import numpy as np
 
 from exactfd.cli import options, output
 from exactfd.errors import InputError
-from exactfd.files import check_writable
 from exactfd.intrinsic.cloud import as_rows
 from exactfd.intrinsic.datasets import Data, read_data
 from exactfd.intrinsic.estimators import METHODS
-from exactfd.plots.canvas import check_plot
 
 array_option = click.option("--array", metavar="NAME", help="Which array to take from an .npz file.")
 label_column_option = click.option(
@@ -29,12 +27,6 @@ def k_option(default: int) -> options.Decorator:
 def method_option(default: str) -> options.Decorator:
     choice = click.Choice(list(METHODS), case_sensitive=False)
     return click.option("--method", type=choice, default=default, help="The estimator.")
-
-
-def check_outputs(table: str | None, plot: str | None) -> None:
-    """Catch the usual slips before a long search, not after it."""
-    check_writable(table)
-    check_plot(plot)
 
 
 def open_data(path: str, array: str | None, label_column: str | None) -> Data:

@@ -67,7 +67,7 @@ def _locally(
     neurons = [
         (depth, u)
         for depth, rows in enumerate(layers)
-        for u in np.flatnonzero(np.isin(rows, gauge).any(axis=1))
+        for u in np.flatnonzero(np.isin(rows, gauge).any(axis=1)).tolist()
     ]
     chooser = Chooser(space, [*(scaling(net, layers, *neuron) for neuron in neurons), *done])
     for columns in chain(

@@ -7,6 +7,7 @@ import click
 import numpy as np
 
 from exactfd.cli import data_options, options, output
+from exactfd.cli.results import check_targets
 from exactfd.errors import InputError
 from exactfd.intrinsic import Estimates, estimate, lid_through
 from exactfd.intrinsic.estimates import check_request, repeats_note
@@ -52,7 +53,7 @@ def command(
 ) -> None:
     """The local intrinsic dimension of DATA: .npy, .npz, CSV, IDX or a CIFAR-10 batch, a row a point."""
     check_request(method, k, convention, sample)
-    data_options.check_outputs(table, plot)
+    check_targets(table, plot)
     if through and (queries or table):
         raise InputError(f"--through does not go with {'--queries' if queries else '--output'}")
     points = data_options.open_data(data, array, label_column)

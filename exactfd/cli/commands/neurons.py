@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from exactfd.cli import data_options, options, output
+from exactfd.cli.results import check_targets
 from exactfd.intrinsic.activation_sets import THRESHOLDS, neurons
 from exactfd.intrinsic.datasets import read_labels
 
@@ -42,7 +43,7 @@ def command(
     **source: Any,
 ) -> None:
     """The rows of DATA at which each ReLU neuron of NET is on (its high set) and off (its low set)."""
-    data_options.check_outputs(table, plot)
+    check_targets(table, plot)
     net, points = options.open_network(network, **source), data_options.open_data(data, array, label_column)
     classes = points.labels if labels is None else read_labels(labels, len(points.rows))
     settings = {"k": k, "method": None if no_lid else method, "sample": sample, "seed": source["seed"]}

@@ -110,3 +110,7 @@ def test_bounds_are_called_bounds(cli):
 def test_the_plot(cli, tmp_path):
     assert cli("symmetries", "2,16,16,1", "--plot", tmp_path / "net.svg").status == 0
     assert "never on together" in (tmp_path / "net.svg").read_text()
+
+
+def test_the_relations_among_patterns_are_counted_beside_the_mechanisms(cli):
+    assert cli("symmetries", "1,11,1", "--json").json["relations"] == 1

@@ -10,6 +10,8 @@ from exactfd.cli import options
 from exactfd.cli.output import NO_SINGLE_VALUE, print_json, progress_bar
 from exactfd.plots.canvas import figure
 
+_FEW_REGIONS = 300  # their integer relations take well under a second
+
 
 @click.command()
 @click.argument("net")
@@ -28,8 +30,12 @@ def command(
         found = fd.symmetries(network, box, budget, progress)
         if canvas is not None:
             found.plot(canvas.subplots())
+    few = network.inputs == 1 and 0 < (found.result.regions or 0) <= _FEW_REGIONS
+    relations = len(fd.relations(network, box=box)) if few and network.gates else None
     if as_json:
-        print_json(found.to_json())
+        print_json(found.to_json() | {"relations": relations})
     else:
         click.echo(found.text(None) if everything else found)
+        if relations:
+            click.echo(f"Integer relations among the patterns, which are no mechanism: {relations:,}.")
     return NO_SINGLE_VALUE if found.dimension is None else 0

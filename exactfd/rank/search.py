@@ -18,6 +18,7 @@ def by_search(question: Question) -> Route:
             walls.advance(question.budget)
         finally:
             bounds.at_least(walls.lower, walls.evidence)
+            question.fault = max(question.fault, walls.fault)
         seconds, gain = Clock.now() - start, bounds.lower[0] - before
         bounds.report("searching for walls")
         yield

@@ -25,6 +25,7 @@ class Atlas:
     def __init__(self, guide: Guide, domain: Box, smooth_only: bool) -> None:
         self.guide, self.net, self.domain, self.smooth_only = guide, guide.net, domain, smooth_only
         self.cost = self.net.parameters + 64 * self.net.gates  # of proving one point, in products
+        self.fault = -1  # a gate that made some region non-smooth
         self._numbers: dict[bytes, int] = {}
         self._gates = np.zeros((0, self.net.gates), np.bool_)
         self._ends, self._steps = np.zeros((0, 2), np.int64), np.zeros(0)
@@ -99,8 +100,10 @@ class Atlas:
         """Each point's region; and for the new regions their points' places, gates and numbers."""
         signs = signs_at(self.net, points, budget)
         valid = inside & (on_walls(self.net, points, signs) < 0)
+        faults = nonsmooth(self.net, signs)
+        self.fault = max(self.fault, int(faults[valid].max(initial=-1)))
         if self.smooth_only:
-            valid &= nonsmooth(self.net, signs) < 0
+            valid &= faults < 0
         gates, places = signs > 0, np.flatnonzero(valid)
         regions, fresh = np.full(len(points), -1), []
         new: dict[bytes, int] = {}

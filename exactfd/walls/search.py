@@ -59,6 +59,11 @@ class WallSearch:
         """The distinct patterns of the regions met so far. Later rounds only append to it."""
         return self._atlas.gates
 
+    @property
+    def fault(self) -> int:
+        """A gate that makes one of the regions met non-smooth, or -1."""
+        return self._atlas.fault
+
     def point(self, i: int) -> np.ndarray:
         """An exact point inside the domain and inside region i, in inner coordinates."""
         return self._atlas.point(i)

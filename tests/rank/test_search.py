@@ -40,3 +40,11 @@ def test_the_bounds_only_tighten():
 
 def test_a_network_of_the_size_of_mnist():
     assert fd.dimension(fd.Network.random((784, 256, 256, 10))).value == 268_810
+
+
+def test_a_nonsmooth_region_met_by_the_walls_is_reported():
+    first, second, last = fd.Network.random((30, 20, 20, 1)).layers
+    weights = second.weights.copy()
+    weights[4, 1:] = 0  # with no bias, it is 0 wherever its one source is off
+    result = fd.dimension(fd.Network([first, (weights, None), last]), budget=2)
+    assert result.regions is None and "layer 2, neuron 5 is exactly 0" in str(result)

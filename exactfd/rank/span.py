@@ -76,7 +76,7 @@ class Span:
         if not prove:
             return self._by_chance(by_rows < by_columns)
         # Settling for `probable` takes some ten eliminations, so it waits until a proof has had longer.
-        routes = [(min(30 * cheapest + 1, self.budget.remaining / 2), self._by_chance(by_rows < by_columns))]
+        routes = [(min(30 * cheapest + 1, self.budget.remaining / 8), self._by_chance(by_rows < by_columns))]
         for cost, route in ((by_columns, self._by_kernel(space)), (by_rows, self._by_relations())):
             if cost < math.inf:
                 routes.append((0 if cost == cheapest else 3 * cost + 0.02, route))

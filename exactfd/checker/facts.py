@@ -6,7 +6,7 @@ from typing import Any
 from exactfd.checker.farkas import Signs, refutes
 from exactfd.checker.network import Box, Network
 from exactfd.checker.reading import choice, fields, index, indices, items, need, step
-from exactfd.checker.zonotopes import UNIT, Zonotopes
+from exactfd.checker.zonotopes import Zonotopes
 
 Cube = tuple[int, int]
 """The masks of the gates that are off and of those that are on."""
@@ -43,7 +43,7 @@ class Facts:
 
     def _follow(self, cubes: list[Cube], depth: int, steps: list[Any]) -> None:
         """A node holds the signs that gates may have, the open cubes, a part of the box, and bounds there."""
-        everything, whole = (1 << self.net.gates) - 1, ((0, UNIT),) * self.net.inputs
+        everything = (1 << self.net.gates) - 1
         stack: list[Any] = []
 
         def push(signs: Signs, unsettled: Any, part: Any, reach: Any = None) -> None:
@@ -54,14 +54,16 @@ class Facts:
             if unsettled := [i for i in unsettled if not (cubes[i][0] & never_off or cubes[i][1] & never_on)]:
                 stack.append((signs, unsettled, part, reach))
 
-        push(Signs(everything, everything, everything), range(len(cubes)), whole)
+        for face in reversed([*self.zonotopes.faces()]) if depth else [()]:
+            push(Signs(everything, everything, everything), range(len(cubes)), face)
         for number, value in enumerate(steps):
             with step(f"step {number}"):
                 need(stack, "the proof is already complete")
                 signs, unsettled, part, reach = stack.pop()
                 if type(value) is int:
-                    centre, radius = part[index(value, self.net.inputs)]
-                    need(depth and radius > 1, "the box cannot be halved")
+                    need(depth, "there are no bounds to gain by halving")
+                    centre, radius = part[index(value, len(part))]
+                    need(radius > 1, "the box cannot be halved")
                     for moved in (centre + radius // 2, centre - radius // 2):
                         push(signs, unsettled, (*part[:value], (moved, radius // 2), *part[value + 1 :]))
                 elif items(value)[:1] == ["split"]:

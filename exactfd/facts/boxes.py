@@ -7,11 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from exactfd.facts.balanced import Balanced
+from exactfd.facts.charts import Charts
 from exactfd.facts.evidence import Cube, Halve, Proof
 from exactfd.facts.farkas import Reach
 from exactfd.facts.signs import pack
-from exactfd.facts.zonotopes import ONE, propagate, workspace
+from exactfd.facts.zonotopes import propagate, workspace
 from exactfd.jit import jit
+from exactfd.network.numbers import nearest_floats
 
 MAX_NODES = 2_000_000  # a certificate of that many boxes takes minutes to check
 _FINEST = 1 << 6  # a radius below which rounding hides any gain: the cube touches a region, or has one
@@ -20,24 +22,26 @@ _INPUT, _UPPER_FIRST, _CHILD = range(3)
 
 
 class BoxTree:
-    """Bounds go through the layers whose quantised matrices are given. The domain is bounded."""
+    """Bounds go through the layers whose quantised matrices are given. Node i is face i of the charts."""
 
-    def __init__(self, model: Balanced, quantised: list[np.ndarray]) -> None:
-        self.model, self.depth = model, len(quantised)
+    def __init__(self, model: Balanced, charts: Charts, quantised: list[np.ndarray]) -> None:
+        self.model, self.faces, self.depth = model, charts.faces, len(quantised)
         self.q = np.concatenate([matrix.ravel() for matrix in quantised])
         self.layout = np.array([(a.fan_in, a.width, a.relu) for a in model.layers[: self.depth]], np.int64)
-        self.whole = np.repeat([0, ONE], model.net.inputs)
         forms, self.bounds, blame = workspace(self.layout)
-        propagate(self.q, self.layout, self.whole, forms, self.bounds, blame, False)
-        self.links = np.zeros((1, 3), np.int32)
+        settled = []
+        for face in self.faces:
+            propagate(self.q, self.layout, face, forms, self.bounds, blame, False)
+            settled.append(np.column_stack([self.bounds[:, 0] > 0, self.bounds[:, 1] < 0]).ravel())
         # Bit 2u says that unit u is positive on the node, and bit 2u + 1 that it is negative.
-        settled = np.column_stack([self.bounds[:, 0] > 0, self.bounds[:, 1] < 0])
-        self.settled = np.packbits(settled, bitorder="little")[None]
-        self.count = np.ones(1, np.int64)
+        self.settled = np.packbits(settled, axis=1, bitorder="little")
+        self.links, self.count = np.zeros((len(settled), 3), np.int32), np.array([len(settled)], np.int64)
+        unit = np.array([Fraction(2) ** int(power) for power in model.zoom])
+        self._frame = nearest_floats(np.array([charts.anchors - model.origin, charts.steps]) / unit)
 
     @cached_property
     def root(self) -> tuple[int, Reach]:
-        """The signs that are ruled out on the whole domain, and the gates' reach."""
+        """The signs that are ruled out on a bounded domain, and the gates' reach."""
         bounds = self.bounds[self.model.gate_of[: len(self.bounds)] >= 0]
         on, off = bounds[:, 0] > 0, bounds[:, 1] < 0
         reach = {
@@ -49,7 +53,7 @@ class BoxTree:
 
     def refutes(self, cube: Cube) -> bool:
         """Whether the bounds on the whole domain suffice."""
-        return bool(_any_bit(self.settled[0], self._refuting(cube)))
+        return all(_any_bit(face, self._refuting(cube)) for face in self.settled[: len(self.faces)])
 
     def search(self, cube: Cube, chunk: int) -> Iterator[np.ndarray | None]:
         """Halve boxes until each refutes the cube, and then yield None; or stop where that is hopeless.
@@ -57,8 +61,8 @@ class BoxTree:
         After every `chunk` halvings it yields the centre of its box, in the model's floats.
         """
         refuting, inputs = self._refuting(cube), self.model.net.inputs
-        stack = np.zeros((_HALVINGS * inputs + 2, 2 * inputs + 1), np.int64)
-        stack[0, :-1], top = self.whole, 0
+        stack, top = np.zeros((self._height, 2 * inputs + 3), np.int64), len(self.faces) - 1
+        stack[top::-1] = np.column_stack([self.faces, np.arange(top + 1)])
         while True:
             if self.count[0] + 2 * chunk > len(self.settled):
                 room = ((0, len(self.links) + 2 * chunk), (0, 0))
@@ -68,9 +72,9 @@ class BoxTree:
             if top < 0:
                 yield None
                 return
-            share = (stack[top, :inputs] / ONE + 1) / 2
-            with np.errstate(invalid="ignore"):
-                centre = np.nan_to_num(self.model.low * (1 - share) + self.model.high * share)
+            with np.errstate(all="ignore"):
+                anchors, steps = self._frame
+                centre = np.nan_to_num(anchors + steps * (stack[top, :inputs] / stack[top, inputs]))
             yield centre
             if stuck or self.count[0] > MAX_NODES:
                 return
@@ -79,9 +83,14 @@ class BoxTree:
         """One proof of cubes for which `search` has yielded None."""
         longest = max(map(len, cubes))
         refuting = np.array([np.resize(self._refuting(cube), longest) for cube in cubes])
-        halves = np.array([Halve(i) for i in range(self.model.net.inputs)], dtype=object)
-        inputs = _preorder(self.links, self.settled, refuting, _HALVINGS * len(halves) + 2)
+        halves = np.array([Halve(i) for i in range(self.model.net.inputs + 1)], dtype=object)
+        inputs = _preorder(self.links, self.settled, refuting, len(self.faces), self._height)
         return Proof(tuple(cubes), tuple(halves[inputs]), self.depth)
+
+    @property
+    def _height(self) -> int:
+        """Of the stack of a depth-first search."""
+        return _HALVINGS * self.model.net.inputs + len(self.faces) + 1
 
     def _refuting(self, cube: Cube) -> np.ndarray:
         return np.array([2 * self.model.unit_of[gate] + on for gate, on in cube], np.int64)
@@ -108,7 +117,7 @@ def _deepen(
     chunk: int,
 ) -> tuple[int, bool]:
     """Go on with a depth-first search, whose stack has rows (centres, radii, node). Returns its top."""
-    inputs = layout[0, 0]
+    inputs = layout[0, 0] + 1
     forms, bounds, blame = workspace(layout)
     while top >= 0:
         box, node = stack[top], stack[top, -1]
@@ -156,14 +165,17 @@ def _deepen(
 
 
 @jit()
-def _preorder(links: np.ndarray, settled: np.ndarray, refuting: np.ndarray, height: int) -> np.ndarray:
+def _preorder(
+    links: np.ndarray, settled: np.ndarray, refuting: np.ndarray, faces: int, height: int
+) -> np.ndarray:
     """The input halved at each node where some cube is open."""
     inputs, found = np.empty(len(links), np.int64), 0
     cubes = np.empty(len(refuting), np.int64)  # those open at a node are a prefix
     for k in range(len(cubes)):
         cubes[k] = k
-    stack, top = np.zeros((height, 2), np.int64), 0
-    stack[0, 1] = len(cubes)
+    stack, top = np.zeros((height, 2), np.int64), faces - 1
+    for face in range(faces):
+        stack[top - face, 0], stack[top - face, 1] = face, len(cubes)
     while top >= 0:
         node, still = stack[top, 0], 0
         for k in range(stack[top, 1]):

@@ -63,7 +63,7 @@ class Farkas:
 class Halve:
     """Replace the node by two, and propagate bounds in each. The proof's depth must be positive.
 
-    The node's radius for `input` must be 2 or more. Both get half of it, r; the first has its centre
+    `input` is the number of a coordinate, where t comes last. Its radius must be 2 or more. Both get half of it, r; the first has its centre
     moved by -r, and the second by +r.
     """
 
@@ -78,18 +78,24 @@ class Proof:
     """Every one of `cubes` is a fact, and so is every cube that contains one of them.
 
     A *node* holds the set of signs that each gate may have, the cubes that are still open, and for each
-    input an integer centre and radius. A stack starts with one node: all three signs, every cube, centres
-    of 0 and radii of 2^30. If `depth` is positive, the domain must be bounded, and bounds are propagated in
-    this node. Each step acts on the top node; of two new nodes, the first goes on top. At the start and
-    after each step, for as long as it applies to the top node: close each cube that has a literal which no
-    sign left to its gate satisfies, and pop the node if no cube is open. The proof holds if the stack
-    becomes empty just when the steps run out.
+    coordinate an integer centre and radius. A stack starts with one node that has all three signs and every
+    cube; or, if `depth` is positive, with one for each face, in which bounds are propagated. Each step acts
+    on the top node; of several new nodes, the first goes on top. At the start and after each step, for as
+    long as it applies to the top node: close each cube that has a literal which no sign left to its gate
+    satisfies, and pop the node if no cube is open. The proof holds if the stack becomes empty just when the
+    steps run out.
+
+    The *coordinates* (v, t), in units of 2^-30, stand for the input anchor + step v / t. A bounded side has
+    its midpoint and half-width. Another has its finite end or else 0, and the sum of the first layer's |b|
+    over that of the input's |W|, where a sum of 0 counts as 1. Each v runs over [-1, 1], or the half of that
+    which stays in a half-line, and t over [0, 1]. The *faces* are t = 1, and then v = -1 or 1 for each
+    infinite end in turn.
 
     *Propagating bounds* pushes a zonotope through the first `depth` layers. Every number fits an int64, and
     >> and // round down. Each layer has the matrix L = [[W, b], [0, 1]], except that the first has
-    [[W diag(half-widths), b + W midpoints], [0, 1]], of the domain. Let Q = floor(2^31 L / N), with N the
-    greatest sum of a row of |L|. Start with F = [[centres, diag(radii)], [2^30, 0]] and e = 0. Then for each
-    layer, with `size` the row sums of |F| plus e, and k the number of columns of F, as each is at the time:
+    [[W diag(steps), b + W anchors], [0, 1]]. Let Q = floor(2^31 L / N), with N the greatest sum of a row of
+    |L|. Start with F = [centres, diag(radii)] and e = 0. Then for each layer,
+    with `size` the row sums of |F| plus e, and k the number of columns of F, as each is at the time:
 
         F, e = Q F, |Q| e + sum(size)
         shift = max(0, bit_length(max(size)) - 30)
@@ -107,7 +113,7 @@ class Proof:
       and put e_u = (s e_u >> 20) + k + 1. When the layer is done, F gets a column for u: half in row u, 0
       elsewhere.
 
-    (Up to one positive factor, the layer's values and the constant 1 stay within e of F (1, v), for some v
+    (Up to one positive factor, the layer's values and the constant 1 stay within e of F (1, u), for some u
     with entries in [-1, 1].)
 
     `lemmas` are the proofs that `Known` steps cite. They need no checking or storing of their own:

@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Generator, Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import islice, pairwise
 
 import numpy as np
@@ -10,6 +11,7 @@ from exactfd.budget import Budget
 from exactfd.facts.balanced import Balanced, Witness
 from exactfd.facts.boxes import BoxTree
 from exactfd.facts.branching import Branching, Closed
+from exactfd.facts.charts import Charts
 from exactfd.facts.descent import Descent
 from exactfd.facts.evidence import Cube, Known, Proof, Split
 from exactfd.facts.farkas import Reach, multipliers, needs
@@ -144,7 +146,7 @@ class Prover:
         yield False
         net, depth = self.model.net, self.model.depth(cube)
         tree = yield from self._tree(depth)
-        branching = self._branch(cube, tree)
+        branching = self._branch(cube, tree if self.model.domain.is_bounded else None)
         if tree is not None and (net.inputs <= _MAX_HALVED_INPUTS or tree.refutes(cube)):
             programs = int(_TURN * min(1, _FEW_GATES / net.gate_offsets[depth]) ** 2)
             for _ in self._halve(cube, tree):
@@ -161,16 +163,21 @@ class Prover:
             self.known.add_witness(found)
         return found is not None
 
+    @cached_property
+    def _charts(self) -> Charts:
+        return Charts(self.model.layers[0], self.model.domain)
+
     def _tree(self, depth: int) -> Generator[bool, None, BoxTree | None]:
         model, neurons = self.model, self.model.net.inputs + int(self.model.offsets[depth])
         work = model.net.parameter_offsets[depth] * neurons
-        if not model.domain.is_bounded or neurons > _MAX_NEURONS or work > _MAX_PROPAGATION:
+        useful = model.domain.is_bounded or model.net.inputs <= _MAX_HALVED_INPUTS
+        if not useful or neurons > _MAX_NEURONS or work > _MAX_PROPAGATION:
             return None
         while (number := len(self._quantised)) < depth:
-            self._quantised.append(quantise(model.layers[number], None if number else model.domain))
+            self._quantised.append(quantise(model.layers[number], None if number else self._charts))
             yield False
         if depth not in self._trees:
-            self._trees[depth] = BoxTree(model, self._quantised[:depth])
+            self._trees[depth] = BoxTree(model, self._charts, self._quantised[:depth])
             yield False
         return self._trees[depth]
 

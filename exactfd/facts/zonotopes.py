@@ -2,28 +2,26 @@
 
 import numpy as np
 
+from exactfd.facts.charts import ONE, Charts
 from exactfd.jit import jit
-from exactfd.network import Box, Layer
+from exactfd.network import Layer
 from exactfd.network.numbers import over_common_denominator
 
-ONE = 1 << 30  # the half-width of the domain
 
-
-def quantise(layer: Layer, domain: Box | None) -> np.ndarray:
-    """The matrix Q, transposed. The first layer is given the domain."""
+def quantise(layer: Layer, charts: Charts | None) -> np.ndarray:
+    """The matrix Q, transposed. The first layer is given the charts."""
     matrix, denominator = layer.integers
     matrix = np.vstack([matrix, np.array([0] * layer.fan_in + [denominator], dtype=object)])
-    if domain is not None:
-        low, high = np.array([*domain.sides, (1, 1)], dtype=object).T
-        (widths, middles), _ = over_common_denominator(np.array([high - low, high + low]))
-        matrix = np.column_stack([(matrix * widths)[:, :-1], matrix @ middles])
+    if charts is not None:
+        frame, _ = over_common_denominator(np.concatenate([charts.steps, charts.anchors, [1]]))
+        matrix = np.column_stack([matrix[:, :-1] * frame[: layer.fan_in], matrix @ frame[layer.fan_in :]])
     return ((matrix << 31) // np.abs(matrix).sum(axis=1).max()).astype(np.int64).T
 
 
 @jit()
 def workspace(layout: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Room for two copies of F, transposed, under a row for e; for `bounds`; and for `blame`."""
-    inputs, units, widest = layout[0, 0], 0, layout[0, 0]
+    inputs, units, widest = layout[0, 0] + 1, 0, layout[0, 0]
     for depth in range(len(layout)):
         units, widest = units + layout[depth, 1], max(widest, layout[depth, 1])
     forms = np.empty((2, inputs + units + 3, widest + 1), np.int64)
@@ -40,21 +38,19 @@ def propagate(
     blame: np.ndarray,
     explain: bool,
 ) -> None:
-    """Fill `bounds` with (low, high, the constant's low) for each unit. `box` is (centres, radii).
+    """Fill `bounds` with (low, high, t's low) for each unit. `box` is (centres, radii), t too.
 
     With `explain`, row u of `blame` says how much of undecided unit u's range each input causes, and has the
     sign of u's slope in it. That is a guide for splitting, and no part of the proof.
     """
-    inputs = layout[0, 0]
+    inputs = layout[0, 0] + 1
     old, new = forms[0], forms[1]  # row 0 is e, and row 1 + j is column j of F
     k, at, first = inputs + 1, 0, 0
     size, symbols = forms[0, -1], blame[len(bounds) :]
-    for j in range(k):
+    for j in range(inputs):
         for c in range(k + 1):
             old[c, j] = 0
-        old[1, j] = box[j] if j < inputs else ONE
-    for j in range(inputs):
-        old[2 + j, j] = box[inputs + j]
+        old[1, j], old[2 + j, j] = box[j], box[inputs + j]
     for depth in range(len(layout)):
         fan_in, width, relu = layout[depth]
         rows, total = width + 1, 0

@@ -64,8 +64,10 @@ def prove_identity(
             return None
         cases.append((cube, silent))
     if facts is not None:
-        consistent = {cube for cube in checker.dropped if len(dict(cube)) == len(set(cube))}
-        facts.update(patterns.reduce(tuple(dict(cube).items())) for cube in consistent)
+        for cube in set(checker.dropped):
+            budget.check()
+            if len(dict(cube)) == len(set(cube)):
+                facts.add(patterns.reduce(tuple(dict(cube).items())))
     return Identity(vector, tuple(cases))
 
 

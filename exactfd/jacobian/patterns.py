@@ -1,5 +1,8 @@
 """A list of gate patterns as bit sets, to ask which of them satisfy a cube."""
 
+from itertools import accumulate
+from operator import and_
+
 import numpy as np
 
 Literal = tuple[int, bool]
@@ -28,11 +31,13 @@ class Patterns:
 
     def reduce(self, cube: Cube) -> Cube:
         """A sorted, minimal part of a cube that no pattern satisfies, which still none does."""
-        for literal in reversed(cube):
-            rest = tuple(other for other in cube if other != literal)
-            if not self.where(rest):
-                cube = rest
-        return tuple(sorted(cube))
+        sets = [self.on[gate] if on else self.all ^ self.on[gate] for gate, on in cube]
+        before, after, kept = [self.all, *accumulate(sets, and_)], self.all, []
+        for i in reversed(range(len(cube))):
+            if before[i] & after:
+                kept.append(cube[i])
+                after &= sets[i]
+        return tuple(sorted(kept))
 
     def members(self, chosen: int) -> np.ndarray:
         """The indices in a set."""

@@ -152,11 +152,11 @@ def test_random_proofs_prove_only_facts(seeds):
 def test_zonotopes_enclose_the_exact_values(net):
     read, rng = Network(net.to_json()), random.Random(0)
     zonotopes = Zonotopes(read, read.domain([[-1, 1]] * net.inputs))
-    for radius in (UNIT, UNIT >> 3, UNIT >> 15, 1):
-        part = tuple((rng.randint(radius - UNIT, UNIT - radius), radius) for _ in range(net.inputs))
+    for radius, t in product((UNIT, UNIT >> 3, UNIT >> 15, 1), ((UNIT, 0), (UNIT >> 4, UNIT >> 5))):
+        part = (*((rng.randint(radius - UNIT, UNIT - radius), radius) for _ in range(net.inputs)), t)
         on, off, reach = zonotopes.propagate(part, len(net.layers))
-        for corner in product((-1, 1), repeat=net.inputs):
-            z = np.array([c + side * r for (c, r), side in zip(part, corner, strict=True)] + [UNIT], object)
+        for corner in product((-1, 1), repeat=net.inputs + 1):
+            z = np.array([c + side * r for (c, r), side in zip(part, corner, strict=True)], object)
             for depth, layer in enumerate(read.layers):
                 z = layer.matrix.dot(z)
                 for u in range(layer.width * layer.relu):
@@ -166,3 +166,15 @@ def test_zonotopes_enclose_the_exact_values(net):
                         low, high, unit = reach[depth]
                         assert min(int(low[u]), 0) * z[-1] <= z[u] * unit <= max(int(high[u]), 0) * z[-1]
                 z = np.maximum(z, 0) if layer.relu else z
+
+
+@pytest.mark.parametrize("side", [[None, None], [3, None], [None, -3]])
+@pytest.mark.parametrize("other", [[None, None], [-1, 2], [0, None]])
+def test_no_face_hides_a_region_far_away(side, other):
+    """Gate 2 is on only where |x| passes a million, and a sign at a time. No halving may refute it."""
+    for sign in (sign for sign, end in zip((-1, 1), side, strict=True) if end is None):
+        net = fd.Network([([[sign, 0], [0, 1]], [-1, 1]), ([[1, 0]], [-(10**6)]), ([[1]], [0])])
+        read = Network(net.to_json())
+        zonotopes = Zonotopes(read, read.domain([side, other]))
+        assert not all(zonotopes.propagate(face, 2)[1] >> 2 & 1 for face in zonotopes.faces())
+        assert zonotopes.propagate(next(zonotopes.faces()), 2)[1] >> 2 & 1

@@ -126,7 +126,7 @@ def test_generic_networks_need_no_exact_simplex(architecture, box):
     kinds = {
         type(step) for proof in in_order(a for a in unique if isinstance(a, Proof)) for step in proof.steps
     }
-    assert kinds >= ({Halve} if box == (-1, 1) and net.inputs == 2 else {Split, Farkas})
+    assert kinds >= ({Halve} if net.inputs == 2 else {Split, Farkas})
 
 
 def test_a_cube_that_holds_only_on_a_wall_is_a_fact():

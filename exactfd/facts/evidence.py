@@ -94,8 +94,8 @@ class Proof:
     *Propagating bounds* pushes a zonotope through the first `depth` layers. Every number fits an int64, and
     >> and // round down. Each layer has the matrix L = [[W, b], [0, 1]], except that the first has
     [[W diag(steps), b + W anchors], [0, 1]]. Let Q = floor(2^31 L / N), with N the greatest sum of a row of
-    |L|. Start with F = [centres, diag(radii)] and e = 0. Then for each layer,
-    with `size` the row sums of |F| plus e, and k the number of columns of F, as each is at the time:
+    |L|. Start with F = [centres, diag(radii)] and e = 0. Then for each layer, with `size` the row sums of |F|
+    plus e, and k the number of columns of F, as each is at the time:
 
         F, e = Q F, |Q| e + sum(size)
         shift = max(0, bit_length(max(size)) - 30)

@@ -25,7 +25,7 @@ Work = Iterator[bool]
 
 _TURN = 16  # linear programs that a cube gets before the next has its turn
 _STARTS = 12  # of gradient descent: together they cost less than one linear program
-_MAX_HALVED_INPUTS = 6  # with more, halving boxes is slower than branching on gates
+_MAX_HALVED_INPUTS = 8  # with more, halving boxes is slower than branching on gates
 _MAX_PROPAGATION = 400_000_000  # parameters times neurons: one propagation must be quick to do and to check
 _MAX_NEURONS = 4200  # inputs included, in a zonotope or a linear program: each takes their square in memory
 _HALVINGS = 128  # in a turn; the checker then takes some ten times a turn of linear programs

@@ -22,7 +22,7 @@ class Chooser:
 
     def __init__(self, space: RowSpace, known: Sequence[Vector]) -> None:
         self.size, p = space.net.parameters, space.p
-        self.form, self.used = space.echelon.without_unused()
+        self.form, self.used = space.without_unused()
         self.free, self.pivots = self.used[self.form.free], self.used[self.form.pivots]
         self.place = np.full(self.size, -1)
         self.place[self.free] = np.arange(len(self.free))
@@ -31,7 +31,7 @@ class Chooser:
         for row, vector in zip(dense, known, strict=True):
             row[list(vector)] = [value % p for value in vector.values()]
         self.taken = Echelon(len(self.free), p)
-        self.units = space.echelon.unused
+        self.units = space.unused
         if not self.taken.add(dense[:, self.free]).all():
             # Some combinations of `known` lie among the units, and each makes one of those redundant.
             order = np.concatenate([self.free, np.flatnonzero(self.units)])

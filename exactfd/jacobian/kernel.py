@@ -10,6 +10,7 @@ from exactfd.arithmetic import Echelon
 from exactfd.arithmetic.lifting import Vector
 from exactfd.budget import Budget
 from exactfd.jacobian.choosing import Chooser, Lifter
+from exactfd.jacobian.gauge import choose_gauge
 from exactfd.jacobian.parameters import columns_by_layer, scaling
 from exactfd.jacobian.space import RowSpace
 
@@ -31,10 +32,12 @@ def lifted_kernel(
     """Vectors that are independent of each other and of the scalings, and with them span the kernel modulo p.
 
     If the rows were taken at points, `points` has the exact row (x, 1) of each, with this denominator.
+    A space on only some columns must have left out a gauge.
     """
-    net, (rows, used) = space.net, space.echelon.without_unused()
-    units = [{column: 1} for column in np.setdiff1d(np.arange(net.parameters), used).tolist()]
-    gauge = _gauge(space, used)
+    net, (rows, used) = space.net, space.without_unused()
+    units = [{column: 1} for column in np.flatnonzero(space.unused).tolist()]
+    whole = len(space.columns) == net.parameters
+    gauge = choose_gauge(space.frozen, space.basis.gates, used) if whole else used[:0]
     # Echelon form from the last column makes each vector end as early in the network as it can.
     order = np.concatenate([gauge, np.setdiff1d(used, gauge)[::-1]])
     form = Echelon(len(order), space.p)
@@ -79,22 +82,3 @@ def _locally(
         [np.arange(net.parameters)],
     ):
         yield from lifter.lift(*chooser.choose(columns.ravel()), budget)
-
-
-def _gauge(space: RowSpace, used: np.ndarray) -> np.ndarray:
-    """For each hidden neuron that has one, a `used` parameter of its own that is not 0: scaling clears it.
-
-    The vectors stay short if they have no need of it, so it is the weight from the least settled source.
-    """
-    net, gates = space.net, space.basis.gates.astype(np.float32)
-    chosen = [np.zeros(0, np.int64)]
-    for depth, (layer, columns) in enumerate(zip(net.layers[:-1], columns_by_layer(net), strict=False)):
-        score = np.ones((layer.width, layer.block))
-        if depth and net.layers[depth - 1].relu:
-            sources = gates[:, net.gate_offsets[depth - 1] : net.gate_offsets[depth]]
-            own = gates[:, net.gate_offsets[depth] : net.gate_offsets[depth + 1]]
-            own = own if layer.relu else np.ones((len(gates), 1), np.float32)
-            score[:, : layer.fan_in] += np.minimum(own.T @ sources, own.T @ (1 - sources))
-        score *= (space.frozen.theta[columns] != 0) & np.isin(columns, used)
-        chosen.append(columns[np.arange(layer.width), score.argmax(axis=1)][score.any(axis=1)])
-    return np.concatenate(chosen)

@@ -26,13 +26,15 @@ class Rows(NamedTuple):
 class RowSpace:
     """Keeps only rows that raise the rank. A random kernel vector finds them, at the cost of a forward pass.
 
-    A row is missed with probability about 2 / p, which could only make the bound lower.
+    A row is missed with probability about 2 / p, which could only make the bound lower. Given
+    `columns`, in increasing order, the rows are cut down to those parameters.
     """
 
-    def __init__(self, net: Network, p: int, seed: int = 0) -> None:
+    def __init__(self, net: Network, p: int, seed: int = 0, columns: np.ndarray | None = None) -> None:
         self.net, self.p = net, p
         self.frozen = Frozen(net, p)
-        self.echelon = Echelon(net.parameters, p)
+        self.columns = np.arange(net.parameters) if columns is None else columns
+        self.echelon = Echelon(len(self.columns), p)
         self.seen = 0
         self._rng = np.random.default_rng([seed, p])
         self._probes: np.ndarray | None = None
@@ -47,6 +49,18 @@ class RowSpace:
         self._parts = [Rows(*map(np.concatenate, zip(*self._parts, strict=True)))]
         return self._parts[0]
 
+    @property
+    def unused(self) -> np.ndarray:
+        """For each parameter, whether it is a column on which every row is 0."""
+        unused = np.zeros(self.net.parameters, np.bool_)
+        unused[self.columns] = self.echelon.unused
+        return unused
+
+    def without_unused(self) -> tuple[Echelon, np.ndarray]:
+        """The rows on only the parameters that they use, and which those are."""
+        form, used = self.echelon.without_unused()
+        return form, self.columns[used]
+
     def add(self, gates: np.ndarray, budget: Budget | None = None, points: np.ndarray | None = None) -> int:
         """Add all rows of these patterns, or those at `points` (residues of (x, t)). Returns the gain."""
         before = self.rank
@@ -59,14 +73,14 @@ class RowSpace:
         gates = np.require(gates, np.bool_, ["C", "W"])
         frozen, start, first_index = self.frozen, 0, self.seen
         self.seen += len(gates)
-        while start < len(gates) and self.rank < self.net.architecture_bound:
+        most = min(self.net.architecture_bound, len(self.columns))
+        while start < len(gates) and self.rank < most:
             budget.check()
             if self._probes is None:
-                count = min(
-                    block_size(self.net.parameters), self.net.architecture_bound - self.rank, self._hope
-                )
+                count = min(block_size(len(self.columns)), most - self.rank, self._hope)
                 values = self._rng.integers(0, self.p, (count, len(self.echelon.free)), np.uint32)
-                self._probes = self.echelon.kernel(values)
+                self._probes = np.zeros((count, self.net.parameters), np.uint32)
+                self._probes[:, self.columns] = self.echelon.kernel(values)
             x, y = self._draw(len(self._probes))
             rows, chosen = np.zeros_like(self._probes), np.empty(len(x), np.int64)
             span = slice(start, start + 1 + 4 * WORK // self.net.parameters)
@@ -75,7 +89,7 @@ class RowSpace:
             found, done = _select(*network, gates[span], at, x, y, self._probes, rows, chosen)
             if found:
                 self._probes, self._hope = None, 4 * found + 16
-                kept = np.flatnonzero(self.echelon.add(rows[:found]))
+                kept = np.flatnonzero(self.echelon.add(rows[:found].take(self.columns, axis=1)))
                 index = start + chosen[kept]
                 self._parts.append(Rows(first_index + index, gates[index], x[kept], y[kept]))
                 self.rank += len(kept)

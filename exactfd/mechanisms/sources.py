@@ -46,7 +46,7 @@ class WholeKernel:
     def __init__(self, space: RowSpace, patterns: Patterns, scalings: Sequence[Vector]) -> None:
         self.net, self.patterns = space.net, patterns
         self.chooser, self.lifter = Chooser(space, scalings), Lifter(space)
-        self.unused = space.echelon.unused
+        self.unused = space.unused
         self.aside: list[tuple[np.ndarray, np.ndarray]] = []
 
     def take(self, columns: np.ndarray, budget: Budget) -> list[Vector]:

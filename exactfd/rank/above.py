@@ -1,14 +1,14 @@
 """The two ways to an upper bound without enumeration, which share one prover and one sample."""
 
+from itertools import takewhile
+
 from exactfd.facts import Prover, UpperBound
 from exactfd.rank.bounds import Route, race
 from exactfd.rank.evidence import KernelVectors
 from exactfd.rank.question import Question
-from exactfd.rank.refinement import Refinement, turn
+from exactfd.rank.refinement import MAX_WHOLE, Refinement, turn
 from exactfd.rank.span import dense_seconds
 from exactfd.walls import WallSearch
-
-MAX_DENSE = 6_000  # parameters: the dense echelon form of so many takes some ten seconds
 
 
 class FromAbove:
@@ -18,12 +18,15 @@ class FromAbove:
         self.question, self.walls, net = question, walls, question.net
         prover = Prover(net, question.domain)
         self.sparse = UpperBound(net, question.domain, prover)
-        self.dense = Refinement(question, walls, prover).route() if net.parameters <= MAX_DENSE else iter(())
+        self.dense = Refinement(question, walls, prover)
+        self._steps = self.dense.route()
 
     def route(self) -> Route:
         """Ends when nothing more can be done with the walls' present sample."""
         net = self.question.net
-        return race([(0, self._by_sparse_vectors()), (dense_seconds(net, net.parameters), self.dense)])
+        handicap = dense_seconds(net, net.parameters) * min(1, MAX_WHOLE / net.parameters) ** 3
+        whole = takewhile(lambda _: not self.dense.waiting, self._steps)
+        return race([(0, self._by_sparse_vectors()), (handicap, whole)])
 
     def _by_sparse_vectors(self) -> Route:
         sparse, bounds = self.sparse, self.question.bounds

@@ -1,4 +1,4 @@
-"""The upper bound without enumeration, for networks whose whole kernel can be written down."""
+"""The upper bound without enumeration, from the whole kernel of a sample of the regions."""
 
 from contextlib import suppress
 
@@ -17,6 +17,9 @@ from exactfd.rank.evidence import IndependentRows, KernelVectors
 from exactfd.rank.question import Question
 from exactfd.walls import WallSearch
 
+MAX_WHOLE = 1_500  # parameters: with more, it pays to leave out those that the kernel does not move
+_MAX_COLUMNS = 6_000  # the dense echelon form of so many takes some ten seconds
+_SHRUNK = 0.6  # of the columns: with fewer left in the kernel's support, it pays to start again
 _TURN_SECONDS = 0.02  # the prover's least turn; turns grow with the time spent, so that pausing costs little
 _LONGEST_TURN = 2.0  # keeps the progress display alive
 
@@ -37,27 +40,46 @@ class Refinement:
         self.gates = np.zeros((0, self.net.gates), bool)
         self.sources: list[int | Witness] = []  # of each pattern: its number among the walls', or its witness
         self.taken = 0
+        self.gauge: np.ndarray | None = None  # where the rows are cut down to the kernel's support
+        self.waiting = False
+        """Whether it can do nothing until the sample grows."""
 
     def route(self) -> Route:
         for p in primes(self.net):
             with suppress(UnluckyPrime):
-                space = RowSpace(self.net, p)
+                space = RowSpace(self.net, p) if self.net.parameters <= MAX_WHOLE else None
                 while True:
-                    self._update(space)
-                    yield from self._prove(space)
-                    yield
+                    space = space if self.net.parameters <= MAX_WHOLE else self._narrowed(space, p)
+                    if space is not None:
+                        yield from self._update(space)
+                        yield from self._prove(space)
+                    yield from self._pause(space is None)
 
-    def _update(self, space: RowSpace) -> int:
-        """Take in the new patterns, and return the gain in rank."""
+    def _pause(self, waiting: bool) -> Route:
+        self.waiting = waiting
+        yield
+        self.waiting = False
+
+    def _narrowed(self, space: RowSpace | None, p: int) -> RowSpace | None:
+        """The rows on the kernel's support, once the walls have made that small enough."""
+        found = self.walls.kernel_support()
+        if found is None or len(found[1]) > (_MAX_COLUMNS if space is None else _SHRUNK * len(space.columns)):
+            return space
+        self.gauge, space = found[0], RowSpace(self.net, p, columns=found[1])
+        if not space.frozen.theta[self.gauge].all():
+            raise UnluckyPrime
+        return space
+
+    def _update(self, space: RowSpace) -> Route:
+        """Take in the new patterns."""
         fresh = self.walls.gates[self.taken :]
         self.gates = np.vstack([self.gates, fresh])
         self.sources += range(self.taken, self.taken + len(fresh))
         self.taken += len(fresh)
-        gain = space.add(self.gates[space.seen :], self.question.budget)
+        yield from space.adding(self.gates[space.seen :], self.question.budget)
         if self.question.zeros == "off":  # the prover's witnesses need not be smooth
             rows = space.basis
             self.question.bounds.at_least(space.rank, lambda: IndependentRows(space.p, rows, self._point))
-        return gain
 
     def _point(self, index: int) -> np.ndarray:
         source = self.sources[index]
@@ -67,7 +89,8 @@ class Refinement:
         """Work on the kernel of `space` until that shrinks."""
         budget, bounds = self.question.budget, self.question.bounds
         kernel, vectors = lifted_kernel(space, budget), list[Vector]()
-        top = space.rank + kernel.size
+        rank = space.rank
+        top = rank + kernel.size if self.gauge is None else self.net.parameters - len(self.gauge)
         needs: dict[int, tuple[Identity, set[Cube]]] = {}
         proved: set[Cube] = set()
         while True:
@@ -85,8 +108,9 @@ class Refinement:
                 self._add(list({id(witness): witness for witness in refuted.values()}.values()))
                 needs = {i: need for i, need in needs.items() if not need[1] & refuted.keys()}
             bounds.report(f"proving {len(cubes):,} facts about gates")
-            yield
-            if self._update(space):
+            yield from self._pause(lifted is None and not cubes)
+            yield from self._update(space)
+            if space.rank > rank:
                 return
 
     def _identity(self, vector: Vector, patterns: Patterns) -> tuple[Identity, set[Cube]]:

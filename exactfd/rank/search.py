@@ -7,11 +7,13 @@ from exactfd.walls import WallSearch
 
 _PATIENCE = 8  # the upper bound gets up to so many times the time of a round of the walls
 _CLOSING = 4  # rounds in which the walls, at their present pace, must close the gap to keep half of the time
+_LEAD = 50  # or else they must gain so many dimensions in a round, and faster than the upper bound has
 
 
 def by_search(question: Question) -> Route:
     net, bounds = question.net, question.bounds
     walls, above = WallSearch(net, question.domain, question.zeros == "exclude"), None
+    waited = 0.0
     while True:
         start, before = Clock.now(), bounds.lower[0]
         try:
@@ -29,5 +31,7 @@ def by_search(question: Question) -> Route:
             from exactfd.rank.above import FromAbove
 
             above = above or FromAbove(question, walls)
-            share = _PATIENCE if _CLOSING * gain < gap else 1
+            leading = gain >= _LEAD and gain * waited >= (net.architecture_bound - bounds.upper[0]) * seconds
+            start, share = Clock.now(), 1 if leading or _CLOSING * gain >= gap else _PATIENCE
             yield from for_seconds(above.route(), seconds * share)
+            waited += Clock.now() - start

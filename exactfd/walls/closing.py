@@ -180,7 +180,7 @@ class Closing:
         self, gates: np.ndarray, start: int, budget: Budget, quota: int | None = None
     ) -> tuple[np.ndarray, int]:
         """The next few patterns with a row that a random kernel vector sees, and where to go on from."""
-        frozen, vector = self.gradients.frozen, self._kernel_vector()
+        frozen, vector = self.gradients.frozen, self.kernel_vector()
         x, y = (self._rng.integers(1, self.p, n, np.uint32) for n in (self.net.inputs + 1, self.net.outputs))
         fixed = frozen.theta, frozen.layout, frozen.size, self.p
         found: list[int] = []
@@ -193,7 +193,7 @@ class Closing:
                 start += 1
         return np.array(found, np.int64), start
 
-    def _kernel_vector(self) -> np.ndarray:
+    def kernel_vector(self) -> np.ndarray:
         """A random direction that no row so far sees."""
         if self._vector[0] is not self.state:
             echelon, columns, spare, _ = self.state

@@ -7,6 +7,7 @@ import numpy as np
 
 from exactfd.budget import Budget
 from exactfd.errors import OutOfBudget
+from exactfd.jacobian.gauge import choose_gauge, fix_gauge
 from exactfd.network import Box, Network
 from exactfd.walls.aiming import Scout
 from exactfd.walls.atlas import Atlas
@@ -22,6 +23,7 @@ _BATCH_ENTRIES = 1 << 25  # the most gates of pieces in one batch, which also bo
 _MOST_BATCHES = 12  # in a round, which then takes a few seconds
 _SAMPLE_PRODUCTS = 1 << 29  # spent in a first batch on proving patterns that are merely novel
 _SAMPLE_BYTES = 1 << 28  # of patterns, past which only those that raise a rank are kept
+_GAUGE_PATTERNS = 20_000  # enough to see which sources are settled
 _SMALL = 1000  # parameters: closing the gap at once then costs less than a second look at the blocks
 _SLOW = 16  # close the gap once it would take the blocks so many batches
 
@@ -67,6 +69,14 @@ class WallSearch:
     def point(self, i: int) -> np.ndarray:
         """An exact point inside the domain and inside region i, in inner coordinates."""
         return self._atlas.point(i)
+
+    def kernel_support(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """A gauge, and the other parameters that the sample's kernel moves. None until the gap is closed."""
+        if self._closing is None:
+            return None
+        frozen = self._blocks.gradients.frozen
+        gauge = choose_gauge(frozen, self.gates[:: len(self.gates) // _GAUGE_PATTERNS + 1])
+        return gauge, np.flatnonzero(fix_gauge(frozen, gauge, self._closing.kernel_vector()))
 
     def add(self, points: np.ndarray) -> None:
         """Take in exact inner points. The next round uses their regions, and searches around them."""

@@ -148,7 +148,8 @@ def test_cubes_may_be_unsorted_repeated_or_contradictory():
     verify(net, box, cubes, Prover(net, net.inner_box(box)).decide(cubes))
 
 
-def test_facts_are_shortened_and_reused():
+def test_branching_shortens_and_reuses_facts(monkeypatch):
+    monkeypatch.setattr(prover, "_MAX_HALVED_INPUTS", 0)
     net = Network.random((5, 5, 5, 5, 5, 5, 1), 7)
     answers = Prover(net, net.inner_box()).decide(short_cubes(net))
     proofs = in_order(answer for answer in answers if isinstance(answer, Proof))

@@ -17,7 +17,8 @@ from exactfd.certificates import dimension_certificate
 from exactfd.checker import check_value
 from exactfd.jacobian import kernel
 from exactfd.network.numbers import fractions
-from exactfd.rank import span
+from exactfd.rank import enumeration, refinement, span
+from exactfd.rank.above import FromAbove
 from exactfd.rank.question import Question
 from exactfd.rank.search import by_search
 from tests import reference
@@ -57,13 +58,24 @@ SIDES = {
     "local": [(span, "MAX_ROWS", 0), (kernel, "_JOINT_PRIMES", 1), (kernel, "_FEW", 0)],
     "relations": [(span, "MAX_COLUMNS", 0)],
 }
+# What only large networks get by default.
+NARROW = {
+    "support": [
+        (enumeration, "MAX_WHOLE", 0),
+        (span, "_SUPPORT_SHARE", 0),
+        (span, "_SUPPORT_SECONDS", 0),
+        (span, "MAX_ROWS", 0),
+        (span.Span, "_by_kernel", lambda *_: iter(())),
+    ],
+    "narrow": [(refinement, "MAX_WHOLE", 0), (FromAbove, "_by_sparse_vectors", lambda _: iter(()))],
+}
 
 
 @contextmanager
 def only(side):
-    """Leave a complete list of regions or points just one way to its upper bound."""
+    """Leave just one way to the upper bound."""
     with ExitStack() as stack:
-        for patch in SIDES[side]:
+        for patch in (SIDES | NARROW | {"search": []})[side]:
             stack.enter_context(mock.patch.object(*patch))
         yield
 
@@ -72,12 +84,13 @@ def trial(seed):
     """One network by one route, in turn. Returns the route and the status; a wrong answer raises."""
     (net, box), rng = random_case(seed), random.Random(-seed)
     net = with_vanishing_weights(net, rng) if rng.random() < 0.1 else net
-    route = ["default", "search", "batch", *SIDES][seed % 6]
+    route = ["default", "search", "batch", *SIDES, *NARROW][seed % 8]
     points = lattice_points(net, rng) if route == "batch" else None
     zeros = "exclude" if points is None and rng.random() < 0.2 else "off"
     expected = reference.dimension(net, box, points, zeros)
-    if route == "search":
-        result = searched(net, box, zeros, 5 if zeros == "off" else 0.03)
+    if route in ("search", "narrow"):
+        with only(route):
+            result = searched(net, box, zeros, 5 if zeros == "off" else 0.03)
     elif route == "default":
         assert {region.pattern for region in fd.regions(net, box)} == set(reference.regions(net, box))
         result = fd.dimension(net, box, zeros=zeros)

@@ -63,8 +63,8 @@ class Farkas:
 class Halve:
     """Replace the node by two, and propagate bounds in each. The proof's depth must be positive.
 
-    `input` is the number of a coordinate, where t comes last. Its radius must be 2 or more. Both get half of it, r; the first has its centre
-    moved by -r, and the second by +r.
+    `input` is the number of a coordinate, where t comes last. Its radius must be 2 or more. Both get half of
+    it, r; the first has its centre moved by -r, and the second by +r.
     """
 
     input: int

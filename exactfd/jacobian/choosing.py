@@ -40,6 +40,11 @@ class Chooser:
                 raise UnluckyPrime
             self.units[order[both.pivots]] = False
 
+    @property
+    def left(self) -> int:
+        """How many more vectors there are, other than units."""
+        return len(self.taken.free)
+
     def choose(self, columns: np.ndarray, keep: bool = True) -> tuple[np.ndarray, np.ndarray]:
         """The new vectors other than units, and each one's own column. Without `keep` they stay new."""
         p, own = self.form.p, self.place[columns][self.place[columns] >= 0]

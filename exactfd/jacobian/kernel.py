@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from exactfd.arithmetic import Echelon
-from exactfd.arithmetic.lifting import Vector
+from exactfd.arithmetic.lifting import UnluckyPrime, Vector
 from exactfd.budget import Budget
 from exactfd.jacobian.choosing import Chooser, Lifter
 from exactfd.jacobian.gauge import choose_gauge
@@ -20,9 +20,9 @@ _JOINT_PRIMES, _FEW = 16, 40
 
 
 class Kernel(NamedTuple):
-    """`size` integer vectors, which come a few at a time and are yet to be verified."""
+    """Integer vectors, a few at a time. The dimension is at most `top`, less one for each verified."""
 
-    size: int
+    top: int
     vectors: Iterator[list[Vector]]
 
 
@@ -32,12 +32,13 @@ def lifted_kernel(
     """Vectors that are independent of each other and of the scalings, and with them span the kernel modulo p.
 
     If the rows were taken at points, `points` has the exact row (x, 1) of each, with this denominator.
-    A space on only some columns must have left out a gauge.
     """
     net, (rows, used) = space.net, space.without_unused()
     units = [{column: 1} for column in np.flatnonzero(space.unused).tolist()]
-    whole = len(space.columns) == net.parameters
-    gauge = choose_gauge(space.frozen, space.basis.gates, used) if whole else used[:0]
+    held = choose_gauge(space.frozen, space.basis.gates, used) if space.gauge is None else space.gauge
+    if not space.frozen.theta[held].all():
+        raise UnluckyPrime
+    gauge = held[np.isin(held, used)]
     # Echelon form from the last column makes each vector end as early in the network as it can.
     order = np.concatenate([gauge, np.setdiff1d(used, gauge)[::-1]])
     form = Echelon(len(order), space.p)
@@ -59,7 +60,7 @@ def lifted_kernel(
                 yield from _locally(space, lifter, gauge, done, budget)
                 return
 
-    return Kernel(len(units) + len(free), lifted())
+    return Kernel(net.parameters - len(held), lifted())
 
 
 def _locally(
@@ -77,8 +78,9 @@ def _locally(
         *layers,
         *(rows.T for rows in layers),
         layers,
-        (np.append(row, above) for rows, above in pairwise(layers) for row in rows),
+        (np.append(row, above) for rows, above in pairwise(layers) for row in rows if chooser.left > _FEW),
         (np.append(*pair) for pair in pairwise(layers)),
         [np.arange(net.parameters)],
     ):
-        yield from lifter.lift(*chooser.choose(columns.ravel()), budget)
+        if chooser.left:
+            yield from lifter.lift(*chooser.choose(columns.ravel()), budget)

@@ -26,14 +26,17 @@ class Rows(NamedTuple):
 class RowSpace:
     """Keeps only rows that raise the rank. A random kernel vector finds them, at the cost of a forward pass.
 
-    A row is missed with probability about 2 / p, which could only make the bound lower. Given
-    `columns`, in increasing order, the rows are cut down to those parameters.
+    A row is missed with probability about 2 / p, which could only make the bound lower. A `support`
+    is a gauge and some other parameters, in increasing order; the rows are cut down to those `columns`.
     """
 
-    def __init__(self, net: Network, p: int, seed: int = 0, columns: np.ndarray | None = None) -> None:
+    def __init__(
+        self, net: Network, p: int, seed: int = 0, support: tuple[np.ndarray, np.ndarray] | None = None
+    ) -> None:
         self.net, self.p = net, p
         self.frozen = Frozen(net, p)
-        self.columns = np.arange(net.parameters) if columns is None else columns
+        self.gauge = None if support is None else support[0]
+        self.columns: np.ndarray = np.arange(net.parameters) if support is None else support[1]
         self.echelon = Echelon(len(self.columns), p)
         self.seen = 0
         self._rng = np.random.default_rng([seed, p])

@@ -68,7 +68,7 @@ class WholeKernel:
 
     @property
     def left(self) -> int:
-        return len(self.chooser.taken.free) + int(self.chooser.units.sum())
+        return self.chooser.left + int(self.chooser.units.sum())
 
     def _lift(self, chosen: np.ndarray, free: np.ndarray, budget: Budget) -> list[Vector]:
         lifted = self.lifter.lift(chosen, free, budget) if len(free) else ()

@@ -6,8 +6,8 @@ from exactfd.facts import Prover, UpperBound
 from exactfd.rank.bounds import Route, race
 from exactfd.rank.evidence import KernelVectors
 from exactfd.rank.question import Question
-from exactfd.rank.refinement import MAX_WHOLE, Refinement, turn
-from exactfd.rank.span import dense_seconds
+from exactfd.rank.refinement import Refinement, turn
+from exactfd.rank.span import MAX_WHOLE, dense_seconds
 from exactfd.walls import WallSearch
 
 

@@ -15,7 +15,7 @@ from exactfd.network import Network
 from exactfd.rank.bounds import Route
 from exactfd.rank.evidence import IndependentRows
 from exactfd.rank.question import Question
-from exactfd.rank.span import MAX_COLUMNS, MAX_ROWS, Span
+from exactfd.rank.span import MAX_COLUMNS, MAX_ROWS, MAX_WHOLE, Span, Support
 
 MAX_GATES_HELD = 1 << 29  # regions times gates: a byte each, and twice that at the end
 _NEAR = 0.97  # of the architecture bound: if the walls stopped further off, it will not be reached
@@ -56,18 +56,20 @@ def by_enumeration(question: Question) -> Route:
     visited, space = _Visited(), None
     regions = faulty = fed = 0
     each = net.outputs * (net.inputs + 1)
-    hopeful = not 0 < bounds.lower[0] < _NEAR * net.architecture_bound
+    narrow = net.parameters > MAX_WHOLE and _can_close(net)
+    hopeful = not narrow and net.parameters <= MAX_COLUMNS
+    hopeful &= not 0 < bounds.lower[0] < _NEAR * net.architecture_bound
     try:
         for block in stream(net, question.domain, question.budget):
             signs = block.signs
             faults = nonsmooth(net, signs)
             regions, faulty = regions + len(block), faulty + int((faults >= 0).sum())
             visited.add(block, signs > 0, question.counted(faults))
-            too_wide = net.parameters > MAX_COLUMNS
+            too_wide = net.parameters > MAX_COLUMNS and not narrow
             if visited.count * net.gates > MAX_GATES_HELD or (too_wide and visited.count * each > MAX_ROWS):
                 return
             # Reduce rows on the way only if that may end the work early. Otherwise `Span` has cheaper ways.
-            if hopeful and not too_wide and visited.count * each >= net.architecture_bound:
+            if hopeful and visited.count * each >= net.architecture_bound:
                 space = space or RowSpace(net, next(primes(net)))
                 for gates in visited.gates[fed:]:
                     yield from _feed(question, space, gates, visited.point)
@@ -80,7 +82,26 @@ def by_enumeration(question: Question) -> Route:
     question.undefined = not visited.count
     gates, visited.gates = np.concatenate(visited.gates), []
     question.visited = gates, space
-    yield from Span(net, bounds, gates, witness=visited.point).route(question.prove, space)
+    support = _support(question, gates, visited.point) if narrow else None
+    yield from Span(net, bounds, gates, witness=visited.point).route(question.prove, space, support)
+
+
+def _can_close(net: Network) -> bool:
+    from exactfd.walls.closing import capacity  # small networks start sooner without it
+
+    return capacity(net) > 0
+
+
+def _support(question: Question, gates: np.ndarray, witness: Callable[[int], Any]) -> Support:
+    """The walls give the rank of all these regions, and show which parameters the kernel moves."""
+    while True:
+        with question.searching() as walls:
+            if walls.sift(gates, witness, question.budget):
+                break
+            walls.advance(question.budget)
+        yield
+    yield
+    return walls.kernel_support()
 
 
 def _feed(question: Question, space: RowSpace, gates: np.ndarray, witness: Callable[[int], Any]) -> Route:

@@ -1,6 +1,7 @@
 """`dimension`: checks the question, and chooses the routes."""
 
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 from exactfd import univariate
@@ -12,6 +13,7 @@ from exactfd.rank.bounds import Route, for_seconds, race
 from exactfd.rank.enumeration import by_enumeration, expected_seconds
 from exactfd.rank.question import Question
 from exactfd.rank.result import Dimension
+from exactfd.rank.search import by_search
 from exactfd.rank.span import dense_seconds
 
 _QUICK_SECONDS = 0.02  # an enumeration so short ends before a search has got going
@@ -66,7 +68,7 @@ def _route(question: Question, allow_walls: bool) -> Route:
 def _by_regions_or_walls(question: Question) -> Route:
     """Walls soon settle a network that is at its bound, so they get a part of what enumeration would take."""
     net, expected = question.net, expected_seconds(question.net)
-    enumeration, search = by_enumeration(question), _by_search(question)
+    enumeration, search = by_enumeration(question), by_search(question)
     if expected > _QUICK_SECONDS:
         # A small box holds far fewer regions than expected, so enumeration is tried on the side.
         side = [(_SIDE_START, enumeration)] if net.inputs <= _FEW_INPUTS else []
@@ -75,13 +77,9 @@ def _by_regions_or_walls(question: Question) -> Route:
                 break
             yield
     waiting = min(10 * (expected + dense_seconds(net, net.parameters)) + 1, question.budget.remaining / 2)
-    yield from race([(0, enumeration), (waiting, search)], (1, 0.25))
-
-
-def _by_search(question: Question) -> Route:
-    from exactfd.rank.search import by_search  # small networks start sooner without it
-
-    yield from by_search(question)
+    unlisted = takewhile(lambda _: question.visited is None, search)
+    yield from race([(0, enumeration), (waiting, unlisted)], (1, 0.25))
+    yield from search
 
 
 def _by_breakpoints(question: Question) -> Route:

@@ -1,8 +1,10 @@
 """One question about dimension while it is being worked on: what is asked, and what is known so far."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,6 +15,9 @@ from exactfd.network import Box, Network
 from exactfd.rank.bounds import Bounds
 from exactfd.rank.evidence import Evidence
 from exactfd.rank.result import Dimension
+
+if TYPE_CHECKING:
+    from exactfd.walls import WallSearch
 
 
 @dataclass
@@ -55,6 +60,23 @@ class Question:
     def domain(self) -> Box:
         """The box in inner coordinates."""
         return self.net.inner_box(self.box)
+
+    @cached_property
+    def walls(self) -> "WallSearch":
+        from exactfd.walls import WallSearch  # small networks start sooner without it
+
+        return WallSearch(self.net, self.domain, self.zeros == "exclude")
+
+    @contextmanager
+    def searching(self) -> Iterator["WallSearch"]:
+        """The wall search, whose gains count even if its work is cut short."""
+        walls = self.walls
+        try:
+            yield walls
+        finally:
+            self.bounds.at_least(walls.lower, walls.evidence)
+            self.fault = max(self.fault, walls.fault)
+        self.bounds.report("searching for walls")
 
     def counted(self, faults: np.ndarray) -> np.ndarray:
         """Which of some regions or points count, given the gate at fault in each, or -1."""

@@ -15,9 +15,9 @@ from exactfd.jacobian.patterns import Cube, Patterns
 from exactfd.rank.bounds import Route
 from exactfd.rank.evidence import IndependentRows, KernelVectors
 from exactfd.rank.question import Question
+from exactfd.rank.span import MAX_WHOLE
 from exactfd.walls import WallSearch
 
-MAX_WHOLE = 1_500  # parameters: with more, it pays to leave out those that the kernel does not move
 _MAX_COLUMNS = 6_000  # the dense echelon form of so many takes some ten seconds
 _SHRUNK = 0.6  # of the columns: with fewer left in the kernel's support, it pays to start again
 _TURN_SECONDS = 0.02  # the prover's least turn; turns grow with the time spent, so that pausing costs little
@@ -40,7 +40,6 @@ class Refinement:
         self.gates = np.zeros((0, self.net.gates), bool)
         self.sources: list[int | Witness] = []  # of each pattern: its number among the walls', or its witness
         self.taken = 0
-        self.gauge: np.ndarray | None = None  # where the rows are cut down to the kernel's support
         self.waiting = False
         """Whether it can do nothing until the sample grows."""
 
@@ -65,10 +64,7 @@ class Refinement:
         found = self.walls.kernel_support()
         if found is None or len(found[1]) > (_MAX_COLUMNS if space is None else _SHRUNK * len(space.columns)):
             return space
-        self.gauge, space = found[0], RowSpace(self.net, p, columns=found[1])
-        if not space.frozen.theta[self.gauge].all():
-            raise UnluckyPrime
-        return space
+        return RowSpace(self.net, p, support=found)
 
     def _update(self, space: RowSpace) -> Route:
         """Take in the new patterns."""
@@ -90,7 +86,6 @@ class Refinement:
         budget, bounds = self.question.budget, self.question.bounds
         kernel, vectors = lifted_kernel(space, budget), list[Vector]()
         rank = space.rank
-        top = rank + kernel.size if self.gauge is None else self.net.parameters - len(self.gauge)
         needs: dict[int, tuple[Identity, set[Cube]]] = {}
         proved: set[Cube] = set()
         while True:
@@ -103,7 +98,7 @@ class Refinement:
             if lifted is None or (lifted and budget.elapsed > 1):
                 answers = dict(zip(cubes, self.prover.decide(cubes, turn(budget), eager=True), strict=True))
                 proved |= {cube for cube, answer in answers.items() if isinstance(answer, Proof)}
-                self._at_most(top, space.p, [need for need in needs.values() if need[1] <= proved])
+                self._at_most(kernel.top, space.p, [need for need in needs.values() if need[1] <= proved])
                 refuted = {cube: answer for cube, answer in answers.items() if isinstance(answer, Witness)}
                 self._add(list({id(witness): witness for witness in refuted.values()}.values()))
                 needs = {i: need for i, need in needs.items() if not need[1] & refuted.keys()}

@@ -3,7 +3,6 @@
 from exactfd.budget import Clock
 from exactfd.rank.bounds import Route, for_seconds
 from exactfd.rank.question import Question
-from exactfd.walls import WallSearch
 
 _PATIENCE = 8  # the upper bound gets up to so many times the time of a round of the walls
 _CLOSING = 4  # rounds in which the walls, at their present pace, must close the gap to keep half of the time
@@ -12,17 +11,12 @@ _LEAD = 50  # or else they must gain so many dimensions in a round, and faster t
 
 def by_search(question: Question) -> Route:
     net, bounds = question.net, question.bounds
-    walls, above = WallSearch(net, question.domain, question.zeros == "exclude"), None
-    waited = 0.0
+    above, waited = None, 0.0
     while True:
         start, before = Clock.now(), bounds.lower[0]
-        try:
+        with question.searching() as walls:
             walls.advance(question.budget)
-        finally:
-            bounds.at_least(walls.lower, walls.evidence)
-            question.fault = max(question.fault, walls.fault)
         seconds, gain = Clock.now() - start, bounds.lower[0] - before
-        bounds.report("searching for walls")
         yield
         gap = bounds.upper[0] - bounds.lower[0]
         # Without a region in hand, an upper bound of 0 could pass for the value of an undefined dimension.

@@ -2,7 +2,7 @@
 
 import math
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -23,10 +23,18 @@ from exactfd.network import Network
 from exactfd.rank.bounds import Bounds, Route, race
 from exactfd.rank.evidence import IndependentRows, KernelVectors, RowRelations
 
+MAX_WHOLE = 1_500  # parameters: with more, it can pay to leave out those that the kernel does not move
 MAX_COLUMNS = 14_000  # of a dense echelon form, whose kernel can then take 800 MB
 MAX_ROWS = 14_000  # of a Gram matrix, likewise
 FAILURE_BITS = 64  # `probable` is wrong with probability under 2^-64
 _SECONDS_PER_PRODUCT = 1e-10  # in modular elimination; it only orders the routes
+_SUPPORT_SHARE, _SUPPORT_SECONDS = (
+    1 / 20,
+    1.0,
+)  # the walls take about so much of the dense time, and so long besides
+
+Support = Generator[None, None, tuple[np.ndarray, np.ndarray] | None]
+"""Work that ends with a gauge, and the other parameters that the kernel moves."""
 
 
 def dense_seconds(net: Network, rank: int) -> float:
@@ -59,25 +67,36 @@ class Span:
             gates, points, self.names = gates[self.kept], points[self.kept], self.names[self.kept]
         self.rows = RowList(net, gates, points)
 
-    def route(self, prove: bool = True, space: RowSpace | None = None) -> Route:
+    def route(
+        self, prove: bool = True, space: RowSpace | None = None, support: Support | None = None
+    ) -> Route:
         """`space`, if given, already holds all the rows."""
         self._at_most_by(())
         if not self.rows.count:
             return iter(())
         side = min(self.rows.count, self.net.parameters)
-        by_columns = by_rows = math.inf
+        by_columns = by_rows = by_support = math.inf
+        if support is not None:
+            by_support = _SUPPORT_SHARE * dense_seconds(self.net, self.net.parameters) + _SUPPORT_SECONDS
         if self.net.parameters <= MAX_COLUMNS:
             by_columns = dense_seconds(self.net, side)
         if self.rows.count <= MAX_ROWS:
             by_rows = _SECONDS_PER_PRODUCT * self.rows.count**2 * (side + 10 * self.net.hidden)
-        cheapest = min(by_rows, by_columns)
+        plain, cheapest = min(by_rows, by_columns), min(by_rows, by_columns, by_support)
         if cheapest == math.inf:
             return self._first_rows()
-        if not prove:
+        if not prove and plain == cheapest:
             return self._by_chance(by_rows < by_columns)
+        routes = []
         # Settling for `probable` takes some ten eliminations, so it waits until a proof has had longer.
-        routes = [(min(30 * cheapest + 1, self.budget.remaining / 8), self._by_chance(by_rows < by_columns))]
-        for cost, route in ((by_columns, self._by_kernel(space)), (by_rows, self._by_relations())):
+        if plain == cheapest or 10 * plain < self.budget.remaining:
+            wait = min(30 * plain + 1, self.budget.remaining / 8)
+            routes.append((wait, self._by_chance(by_rows < by_columns)))
+        for cost, route in (
+            (by_columns, self._by_kernel(space)),
+            (by_rows, self._by_relations()),
+            (by_support if by_support < plain else math.inf, self._by_support(support)),
+        ):
             if cost < math.inf:
                 routes.append((0 if cost == cheapest else 3 * cost + 0.02, route))
         return race(routes)
@@ -116,6 +135,15 @@ class Span:
             with suppress(UnluckyPrime):
                 yield from self._prove_kernel(space)
 
+    def _by_support(self, support: Support | None) -> Route:
+        found = None if support is None else (yield from support)
+        if found is None or len(found[1]) > MAX_COLUMNS:
+            return
+        for p in self._primes():
+            with suppress(UnluckyPrime):
+                yield from self._fill(space := RowSpace(self.net, p, support=found))
+                return (yield from self._prove_kernel(space))
+
     def _prove_kernel(self, space: RowSpace) -> Route:
         gates, points, exempt = self.rows.gates, self.rows.points, np.zeros(len(self.rows.gates), bool)
         if points is not None:
@@ -125,21 +153,21 @@ class Span:
                 yield from self._fill(space := RowSpace(self.net, space.p), ~exempt)
                 gates, points = gates[~exempt], points[~exempt]
         patterns, proved = Patterns(gates, points), list[Identity]()
-        top = space.rank + self.net.outputs * int(exempt.sum())
         kernel = lifted_kernel(space, self.budget, points, self.rows.denominator)
+        top = kernel.top + self.net.outputs * int(exempt.sum())
         places = tuple(self.names[exempt].tolist())
 
         def evidence(count: int) -> KernelVectors:
             return KernelVectors(space.p, tuple(proved[:count]), None, places)
 
-        self.bounds.at_most(top + kernel.size, partial(evidence, 0))
+        self.bounds.at_most(top, partial(evidence, 0))
         for vectors in kernel.vectors:
             for vector in vectors:
                 identity = prove_identity(self.net, vector, patterns, self.budget)
                 if identity is None:
                     raise UnluckyPrime
                 proved.append(identity)
-                self.bounds.at_most(top + kernel.size - len(proved), partial(evidence, len(proved)))
+                self.bounds.at_most(top - len(proved), partial(evidence, len(proved)))
                 self.bounds.report("proving kernel vectors")
                 yield
             yield

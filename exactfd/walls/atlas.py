@@ -53,10 +53,9 @@ class Atlas:
         """The `bases` and `points` of `WallEvidence`."""
         used, ends = np.unique(self._ends[regions], return_inverse=True)
         bases = self._bases[used]
-        for row, base in enumerate(used.tolist()):
-            if base in self._exact:
-                bases = fractions(bases)
-                bases[row] = self._exact[base]
+        if exact := [row for row, base in enumerate(used.tolist()) if base in self._exact]:
+            bases = fractions(bases)
+            bases[exact] = [self._exact[used[row]] for row in exact]
         pairs = zip(ends.reshape(-1, 2).tolist(), self._steps[regions].tolist(), strict=True)
         return bases, tuple((i, j, Fraction(step)) for (i, j), step in pairs)
 

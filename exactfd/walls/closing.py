@@ -4,7 +4,7 @@ This is a Schur complement. Its columns are the parameters that are no block's p
 them moves the pivots of later blocks so that every wall row stays at zero.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from copy import copy
 from functools import partial
 from typing import NamedTuple
@@ -18,7 +18,6 @@ from exactfd.jacobian.space import first_failure
 from exactfd.network import Network
 from exactfd.walls.blocks import Blocks
 from exactfd.walls.gradients import dots, probes
-from exactfd.walls.lines import Pieces
 
 _MAX_ROW_ENTRIES = 2_500_000_000  # of all block rows past layer 0, which the checker writes out in full
 _MAX_COLUMNS = 8_000  # the complement's echelon form then takes about a minute
@@ -64,13 +63,13 @@ class Closing:
     def rank(self) -> int:
         return len(self.state.rows)
 
-    def absorb(self, pieces: Pieces, budget: Budget) -> None:
-        """Add the rows of those pieces that seem to have new ones, and first those of the whole atlas."""
+    def absorb(self, gates: np.ndarray, admit: Callable[[np.ndarray], object], budget: Budget) -> None:
+        """Add the atlas's rows. Then `admit` to it, by place, the patterns that seem to have new ones."""
         self._catch_up(budget)
         start = 0
-        while start < len(pieces.gates) and self.rank < self._gap:
-            chosen, start = self._failures(pieces.gates, start, budget)
-            self.atlas.add_pieces(pieces, chosen, budget)
+        while start < len(gates) and self.rank < self._gap:
+            chosen, start = self._failures(gates, start, budget)
+            admit(chosen)
             self._catch_up(budget)
 
     def _catch_up(self, budget: Budget) -> None:

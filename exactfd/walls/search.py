@@ -1,7 +1,9 @@
 """The search for witnesses, in rounds of growing effort."""
 
 import contextlib
+from collections.abc import Callable
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 
@@ -26,6 +28,7 @@ _SAMPLE_BYTES = 1 << 28  # of patterns, past which only those that raise a rank 
 _GAUGE_PATTERNS = 20_000  # enough to see which sources are settled
 _SMALL = 1000  # parameters: closing the gap at once then costs less than a second look at the blocks
 _SLOW = 16  # close the gap once it would take the blocks so many batches
+_DEARER = 250_000  # and one more for so much of the gap times the parameters, which is what closing costs
 
 
 class WallSearch:
@@ -83,6 +86,17 @@ class WallSearch:
         regions = self._atlas.add_points(np.asarray(points).reshape(-1, self.net.inputs))
         self._scout.leads += regions[regions >= 0].tolist()
 
+    def sift(self, gates: np.ndarray, point: Callable[[int], np.ndarray], budget: Budget) -> bool:
+        """Take in those of some regions that raise the rank, if the gap is being closed; and say if it is."""
+
+        def admit(chosen: np.ndarray) -> None:
+            if len(chosen):
+                self._atlas.add_points(np.array([point(i) for i in chosen.tolist()]))
+
+        if self._closing is not None:
+            self._closing.absorb(gates, admit, budget)
+        return self._closing is not None
+
     def advance(self, budget: Budget) -> None:
         """One round, or as much of it as the budget allows. It ends early at the architecture bound."""
         before = self.lower
@@ -118,11 +132,11 @@ class WallSearch:
             self._blocks.absorb(pieces, budget, once=small)
             gain, gap = self.lower - before, self.net.architecture_bound - self.lower
             # Closing ends the blocks' growth, so if it cannot take the whole gap it waits for that to end.
-            room = capacity(self.net)
-            if gap and room and (not gain or (gap <= room and (small or _SLOW * gain < gap))):
+            room, slow = capacity(self.net), _SLOW + gap * self.net.parameters // _DEARER
+            if gap and room and (not gain or (gap <= room and (small or slow * gain < gap))):
                 self._closing = Closing(self._blocks, self._rng)
         if self._closing is not None:
-            self._closing.absorb(pieces, budget)
+            self._closing.absorb(pieces.gates, partial(self._atlas.add_pieces, pieces, budget=budget), budget)
 
     def evidence(self) -> WallEvidence:
         """The proof of `lower`."""

@@ -5,9 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import exactfd as fd
+from exactfd.certificates import dimension_certificate
+from exactfd.checker import check_value
 from tests import reference
 from tests.cases import CASES, random_case
-from tests.stress import searched
+from tests.stress import only, searched
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -27,6 +29,30 @@ def test_both_routes_agree_below_the_bound(seed):
     net = fd.Network.random((4, 7, 7, 7, 1), seed)
     result = fd.dimension(net, (-1, 1))
     assert searched(net, (-1, 1)).value == result.value
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_kernel_on_its_support_alone(name):
+    net, box = CASES[name]
+    with only("narrow"):
+        by_facts = searched(net, box)
+    with only("support"):
+        by_regions = fd.dimension(net, box)
+    for result in (by_facts, by_regions):
+        assert (result.status, result.value) == ("proved", reference.dimension(net, box))
+        assert check_value(dimension_certificate(result))
+
+
+def test_the_support_gives_what_all_the_columns_give():
+    net = fd.Network.random((2, 32, 32, 32, 1), 0)
+    with only("support"):
+        assert fd.dimension(net).value == 1665
+
+
+def test_a_wide_network_on_all_of_its_inputs_needs_no_list_of_regions():
+    result = fd.dimension(fd.Network.random((4, 48, 48, 2), 1))
+    assert result.status == "proved" and result.value < result.architecture_bound and result.regions is None
+    assert check_value(dimension_certificate(result))
 
 
 def test_the_bounds_only_tighten():

@@ -9,7 +9,8 @@ from importlib import import_module
 
 import click
 
-from exactfd.errors import ExactfdError
+from exactfd.cli.output import NO_SINGLE_VALUE
+from exactfd.errors import ExactfdError, OutOfBudget
 
 BAD_INPUT, INTERRUPTED, CLOSED_PIPE = 2, 130, 141  # the last two as a shell reports those signals
 
@@ -64,8 +65,8 @@ def run(arguments: list[str]) -> int:
             return INTERRUPTED
         if (message := _complaint(error)) is None:
             raise
-    click.echo("exactfd: " + " ".join(message.split()), err=True)
-    return BAD_INPUT
+        click.echo("exactfd: " + " ".join(message.split()), err=True)
+        return NO_SINGLE_VALUE if isinstance(error, OutOfBudget) else BAD_INPUT
 
 
 def _chain(error: BaseException | None) -> Iterator[BaseException]:

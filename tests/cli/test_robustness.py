@@ -164,6 +164,11 @@ def test_a_huge_network_is_not_audited(cli):
     assert {row["verdict"] for row in result.json} == {"not-checkable", "not-applicable"}
 
 
+@pytest.mark.parametrize("command", ["effective 1,8,8,1", "effective 1,8,8,1 --batches"])
+def test_a_budget_that_ends_is_not_bad_input(cli, command):
+    assert cli(*command.split(), "--budget", 0).status == 3
+
+
 def test_counting_by_breakpoints_keeps_the_budget(cli):
     assert cli("regions", "1,20000,1", "--budget", 0, "--json").json["count"] is None
 

@@ -193,12 +193,12 @@ class Catalogue:
         """Two neurons of a layer whose changes cancel. One of them must be in a vector not yet taken."""
         rows, tried = self.columns[depth], set[tuple[int, ...]]()
         while owners := self._parts(depth, self.source.pending(rows.ravel()))[0]:
-            left = self.source.left
+            left, due = self.source.left, len(tried) + len(owners) ** 2 // 8  # owners are dear to find
             for pair in chain(combinations(owners, 2), product(owners, range(len(rows)))):
                 if (key := tuple(sorted(set(pair)))) not in tried and len(key) == 2:
                     tried.add(key)
                     yield Suspect("close walls", rows[list(key)].ravel(), partial(self._say_close, depth))
-                if self.source.left < left:
+                if self.source.left < left and len(tried) >= due:
                     break
             else:
                 self.source.set_aside(rows.ravel())

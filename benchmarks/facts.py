@@ -12,6 +12,15 @@ from exactfd.checker import check_value
 
 # Width, depth and the number of networks. The input is as wide as the hidden layers.
 FAMILIES = [(10, 4, 100), (15, 4, 30), (5, 6, 30), (10, 6, 12), (15, 6, 4)]
+# Wide, with few inputs: far below the bound, with many kinds of kernel vector.
+WIDE = [
+    (2, 64, 64, 64, 1),
+    (2, 128, 128, 1),
+    (3, 128, 128, 1),
+    (4, 64, 64, 2),
+    (4, 128, 128, 2),
+    (6, 64, 64, 3),
+]
 TRAINED = ["mnist_256x2.onnx", "acasxu_1_1.nnet"]
 
 
@@ -36,10 +45,10 @@ def family(width: int, depth: int, count: int, seed: int, budget: float) -> tupl
     return name, count, proved, below, statistics.median(times), max(times), checking / sum(times)
 
 
-def trained(path: Path, budget: float) -> tuple[object, ...]:
-    seconds, result = cpu_seconds(partial(fd.dimension, fd.load(path), budget=budget), 1)
+def single(name: object, net: fd.Network, budget: float) -> tuple[object, ...]:
+    seconds, result = cpu_seconds(partial(fd.dimension, net, budget=budget), 1)
     gap = 100 * (result.upper - result.lower) / result.lower
-    return path.name, result.architecture_bound, result.lower, result.upper, gap, seconds
+    return name, result.architecture_bound, result.lower, result.upper, gap, seconds
 
 
 def main() -> None:
@@ -60,9 +69,11 @@ def main() -> None:
         "Check / prove",
     ]
     print_table(header, (family(*shape, options.seed, options.budget) for shape in FAMILIES))
+    cases = [(shape, fd.Network.random(shape, options.seed), options.budget) for shape in WIDE]
     if options.networks:
-        header = ["Network", "Architecture bound", "Lower", "Upper", "Gap, %", "CPU s"]
-        print_table(header, (trained(options.networks / name, options.trained_budget) for name in TRAINED))
+        cases += [(name, fd.load(options.networks / name), options.trained_budget) for name in TRAINED]
+    header = ["Network", "Architecture bound", "Lower", "Upper", "Gap, %", "CPU s"]
+    print_table(header, (single(*case) for case in cases))
 
 
 if __name__ == "__main__":

@@ -60,7 +60,7 @@ class Frozen:
     def gram(self, h: np.ndarray, g: np.ndarray, other_h: np.ndarray, other_g: np.ndarray) -> np.ndarray:
         """The inner products between two lists of rows, from their `passes`, the second's transposed."""
         total = np.zeros((len(h), other_h.shape[1]), np.uint64)
-        for depth, (sources, targets) in enumerate(self._ends(), 1):
+        for depth, (sources, targets) in enumerate(self.ends(), 1):
             inner = matmul(h[:, sources], other_h[sources], self.p).astype(np.uint64)
             total += inner * matmul(g[:, targets], other_g[targets], self.p)
             if depth % TERMS == 0:
@@ -73,10 +73,10 @@ class Frozen:
         """The inner product of each row with itself, as uint64."""
         p = np.uint64(self.p)
         h, g = (part.astype(np.uint64) ** 2 % p for part in (h, g))
-        parts = [h[:, a].sum(axis=1) % p * (g[:, b].sum(axis=1) % p) % p for a, b in self._ends()]
+        parts = [h[:, a].sum(axis=1) % p * (g[:, b].sum(axis=1) % p) % p for a, b in self.ends()]
         return np.sum(parts, axis=0) % p
 
-    def _ends(self) -> list[tuple[slice, slice]]:
+    def ends(self) -> list[tuple[slice, slice]]:
         """Where each layer's sources and neurons lie among the activations."""
         return [
             (slice(source, source + block), slice(source + fan_in + 1, source + fan_in + 1 + width))

@@ -30,16 +30,14 @@ class RowSpace:
     is a gauge and some other parameters, in increasing order; the rows are cut down to those `columns`.
     """
 
-    def __init__(
-        self, net: Network, p: int, seed: int = 0, support: tuple[np.ndarray, np.ndarray] | None = None
-    ) -> None:
+    def __init__(self, net: Network, p: int, support: tuple[np.ndarray, np.ndarray] | None = None) -> None:
         self.net, self.p = net, p
         self.frozen = Frozen(net, p)
         self.gauge = None if support is None else support[0]
         self.columns: np.ndarray = np.arange(net.parameters) if support is None else support[1]
         self.echelon = Echelon(len(self.columns), p)
         self.seen = 0
-        self._rng = np.random.default_rng([seed, p])
+        self._rng = np.random.default_rng(p)
         self._probes: np.ndarray | None = None
         x, y = self._draw(0)
         self._parts = [Rows(np.zeros(0, np.int64), np.zeros((0, net.gates), np.bool_), x, y)]

@@ -1,19 +1,19 @@
 """The rank of a complete list of regions or points: by kernel vectors, by relations, or probably."""
 
 import math
-import secrets
 from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
 from exactfd.arithmetic import Echelon, primes, residues
 from exactfd.arithmetic.lifting import UnluckyPrime, Vector
-from exactfd.arithmetic.modular import PRIME_BITS, PRIMES_OF_FULL_SIZE
 from exactfd.jacobian import RowSpace
 from exactfd.jacobian.batches import isolated_points, spanning_points
+from exactfd.jacobian.chance import chance_of_error, seem_to_span
 from exactfd.jacobian.identities import Identity, prove_identity
 from exactfd.jacobian.kernel import lifted_kernel
 from exactfd.jacobian.patterns import Patterns
@@ -27,6 +27,7 @@ MAX_WHOLE = 1_500  # parameters: with more, it can pay to leave out those that t
 MAX_COLUMNS = 14_000  # of a dense echelon form, whose kernel can then take 800 MB
 MAX_ROWS = 14_000  # of a Gram matrix, likewise
 FAILURE_BITS = 64  # `probable` is wrong with probability under 2^-64
+_TESTS = 6  # which takes about as long as so many eliminations of a basis
 _SECONDS_PER_PRODUCT = 1e-10  # in modular elimination; it only orders the routes
 _SUPPORT_SHARE, _SUPPORT_SECONDS = (
     1 / 20,
@@ -66,6 +67,8 @@ class Span:
             self.kept, self.spare = spanning_points(gates, points, RowList(net, gates, points).denominator)
             gates, points, self.names = gates[self.kept], points[self.kept], self.names[self.kept]
         self.rows = RowList(net, gates, points)
+        # The most independent rows so far.
+        self._best: tuple[int, Callable[[], Rows]] = 0, partial(self.rows.rows, np.zeros(0, np.int64), 2)
 
     def route(
         self, prove: bool = True, space: RowSpace | None = None, support: Support | None = None
@@ -87,11 +90,16 @@ class Span:
             return self._first_rows()
         if not prove and plain == cheapest:
             return self._by_chance(by_rows < by_columns)
-        routes = []
-        # Settling for `probable` takes some ten eliminations, so it waits until a proof has had longer.
-        if plain == cheapest or 10 * plain < self.budget.remaining:
-            wait = min(30 * plain + 1, self.budget.remaining / 8)
-            routes.append((wait, self._by_chance(by_rows < by_columns)))
+
+        def settle() -> Route:
+            """It is of no use unless it ends, so it has most of the time or none."""
+            rank = self.bounds.lower[0]
+            finding = 0 if self._best[0] == rank > 0 else plain * (rank + 1) / side
+            if plain < math.inf and finding + _TESTS * _SECONDS_PER_PRODUCT * rank**3 < self.budget.remaining:
+                yield from self._by_chance(by_rows < by_columns)
+
+        # Settling for `probable` waits until a proof has had longer than that would take.
+        routes = [(min(30 * plain + 1, self.budget.remaining / 6), settle())]
         for cost, route in (
             (by_columns, self._by_kernel(space)),
             (by_rows, self._by_relations()),
@@ -99,16 +107,20 @@ class Span:
         ):
             if cost < math.inf:
                 routes.append((0 if cost == cheapest else 3 * cost + 0.02, route))
-        return race(routes)
+        return race(routes, (8, 1, 1, 1))
 
     def _primes(self, random: bool = False) -> Iterator[int]:
         return primes(self.net, self.rows.denominator, random=random)
 
     def _at_least_by(self, p: int, count: int, rows: Callable[[], Rows]) -> None:
+        def first() -> Rows:
+            return Rows(*(part[:count] for part in rows()))
+
         def evidence() -> IndependentRows:
-            found = Rows(*(part[:count] for part in rows()))
+            found = first()
             return IndependentRows(p, found._replace(index=self.names[found.index]), self.witness)
 
+        self._best = max(self._best, (count, first), key=itemgetter(0))
         self.bounds.at_least(count, evidence)
 
     def _at_most_by(self, relations: tuple[Vector, ...]) -> None:
@@ -194,25 +206,19 @@ class Span:
             yield
 
     def _by_chance(self, by_rows: bool) -> Route:
-        """Take the rank modulo random primes, until a greater one would hardly have stayed hidden.
-
-        If it were greater, some minor of size lower + 1 would not be 0. Hadamard's bound limits how many
-        primes divide it, and `RowSpace` overlooks a row only where a random form of degree 3 vanishes.
-        """
-        doubt, lower = 1.0, -1
+        """Test the lower bound's rows modulo random primes, until a greater rank would hardly stay hidden."""
+        tested = -1
         for p in self._primes(random=True):
-            if by_rows:
-                yield from (None for _ in self._eliminate(p))
-            else:
-                yield from self._fill(RowSpace(self.net, p, secrets.randbits(128)))
-            if self.bounds.lower[0] != lower:
-                doubt, lower = 1.0, self.bounds.lower[0]
-                continue  # this round chose the hypothesis, so it cannot also test it
-            bits = (lower + 1) * (self.rows.gram_bound * (lower + 1)).bit_length()
-            avoided = self.rows.gram_bound.bit_length() + self.rows.denominator.bit_length()
-            unlucky = bits / (PRIME_BITS - 1) / max(1, PRIMES_OF_FULL_SIZE - avoided)
-            doubt *= min(1.0, unlucky + 8 * (lower + 1) / 2 ** (PRIME_BITS - 1))
+            if self._best[0] != tested:
+                doubt, tested, basis = 1.0, self._best[0], self._best[1]()
+            if tested < self.bounds.lower[0] or not (
+                yield from seem_to_span(basis, self.rows, p, self.budget)
+            ):
+                steps = self._eliminate(p) if by_rows else self._fill(RowSpace(self.net, p))
+                yield from (None for _ in steps)
+                continue
+            doubt *= chance_of_error(tested, self.rows)
             # The hypothesis changes at most `parameters` times, and each could be the wrong one.
-            if doubt * self.net.parameters < 2.0**-FAILURE_BITS:
+            if doubt * self.net.parameters < 2.0**-FAILURE_BITS and tested == self.bounds.lower[0]:
                 self.bounds.probable = True
                 return

@@ -55,6 +55,13 @@ def test_a_wide_network_on_all_of_its_inputs_needs_no_list_of_regions():
     assert check_value(dimension_certificate(result))
 
 
+@pytest.mark.slow
+def test_refuted_facts_supply_the_regions_that_the_walls_miss(networks):
+    result = searched(fd.load(networks / "nvjl_cartpole.nnet"), None, budget=120)
+    assert (result.status, result.value) == ("proved", 571)
+    assert check_value(dimension_certificate(result))
+
+
 def test_the_bounds_only_tighten():
     shares = []
     result = fd.dimension(

@@ -235,7 +235,6 @@ def test_an_interrupt_at_any_line_keeps_a_proof():
         ("dfdx_mnist.safetensors", 471_370),
         ("acasxu_1_1.nnet", 11_800),
         ("hcas_pra0_tau00.nnet", 2101),
-        ("nvjl_cartpole.nnet", 571),
     ],
 )
 def test_trained_networks(networks, name, least):

@@ -39,8 +39,8 @@ class Prover:
 
     >>> net = Network([([[1], [-1]], [0, -1]), ([[1, 1]], [0])])
     >>> both, one = Prover(net, net.inner_box()).decide([((0, True), (1, True)), ((1, True),)])
-    >>> both.steps, bool(one.point[0] < -1)
-    ((Farkas(cube=0, y=(1, 1), m=()),), True)
+    >>> both.cubes, bool(one.point[0] < -1)
+    ((((0, True), (1, True)),), True)
     """
 
     def __init__(self, net: Network, domain: Box, seed: int = 0) -> None:

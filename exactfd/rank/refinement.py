@@ -46,9 +46,9 @@ class Refinement:
     def route(self) -> Route:
         for p in primes(self.net):
             with suppress(UnluckyPrime):
-                space = RowSpace(self.net, p) if self.net.parameters <= MAX_WHOLE else None
+                space = None
                 while True:
-                    space = space if self.net.parameters <= MAX_WHOLE else self._narrowed(space, p)
+                    space = self._space(space, p)
                     if space is not None:
                         yield from self._update(space)
                         yield from self._prove(space)
@@ -59,8 +59,10 @@ class Refinement:
         yield
         self.waiting = False
 
-    def _narrowed(self, space: RowSpace | None, p: int) -> RowSpace | None:
-        """The rows on the kernel's support, once the walls have made that small enough."""
+    def _space(self, space: RowSpace | None, p: int) -> RowSpace | None:
+        """The rows to go on with: whole, or on the kernel's support once that is small enough."""
+        if self.net.parameters <= MAX_WHOLE:
+            return space or RowSpace(self.net, p)
         found = self.walls.kernel_support()
         if found is None or len(found[1]) > (_MAX_COLUMNS if space is None else _SHRUNK * len(space.columns)):
             return space

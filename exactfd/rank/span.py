@@ -29,10 +29,8 @@ MAX_ROWS = 14_000  # of a Gram matrix, likewise
 FAILURE_BITS = 64  # `probable` is wrong with probability under 2^-64
 _TESTS = 6  # which takes about as long as so many eliminations of a basis
 _SECONDS_PER_PRODUCT = 1e-10  # in modular elimination; it only orders the routes
-_SUPPORT_SHARE, _SUPPORT_SECONDS = (
-    1 / 20,
-    1.0,
-)  # the walls take about so much of the dense time, and so long besides
+_SUPPORT_SHARE = 1 / 20  # the route by the kernel's support takes about so much of the dense time
+_SUPPORT_SECONDS = 1.0  # and so long besides
 
 Support = Generator[None, None, tuple[np.ndarray, np.ndarray] | None]
 """Work that ends with a gauge, and the other parameters that the kernel moves."""

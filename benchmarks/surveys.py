@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import exactfd as fd
 from benchmarks.timing import cpu_seconds, print_table, run_python
-from exactfd.numeric import sampled_rank
+from exactfd.rank.numeric import sampled_rank
 
 ARCHITECTURE = (5, 5, 5, 5, 1)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 import exactfd as fd
 from benchmarks.timing import cpu_seconds, print_table
-from exactfd.numeric import jacobian
+from exactfd.rank.numeric import jacobian
 
 EPSILON, POINTS, DEVIATION = 0.01, 10_000, 10
 

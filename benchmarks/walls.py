@@ -12,8 +12,8 @@ import click
 import exactfd as fd
 from benchmarks.recipe import sampled_recipe
 from benchmarks.timing import cpu_seconds, print_table, run_python
-from exactfd.budget import Budget
-from exactfd.walls import WallSearch
+from exactfd.core.budget import Budget
+from exactfd.rank.walls import WallSearch
 
 SMALL = [(10, 10, 10, 10, 1), (15, 15, 15, 15, 1)]
 WIDE = [(784, 64, 64, 10), (784, 128, 128, 10), (784, 256, 256, 10), (3072, 512, 512, 10)]

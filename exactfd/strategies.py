@@ -9,8 +9,7 @@ from hypothesis import reject
 from hypothesis import strategies as st
 
 from exactfd.errors import InputError
-from exactfd.network import Network
-from exactfd.network.model import check_architecture
+from exactfd.network import Network, check_architecture
 from exactfd.symbolic import generic, transversal
 from exactfd.symbolic.patterns import Bits, Pattern
 

@@ -11,12 +11,12 @@ from itertools import islice
 from unittest import mock
 
 import exactfd as fd
-from exactfd.arithmetic import primes
-from exactfd.budget import Budget
 from exactfd.certificates import dimension_certificate
 from exactfd.checker import check_value
+from exactfd.core.algebra import primes
+from exactfd.core.budget import Budget
+from exactfd.core.numbers import fractions
 from exactfd.jacobian import kernel
-from exactfd.network.numbers import fractions
 from exactfd.rank import enumeration, refinement, span
 from exactfd.rank.above import FromAbove
 from exactfd.rank.question import Question

@@ -4,15 +4,15 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from exactfd.certificates.document import Json, document, number, numbers, pattern, sparse, write
-from exactfd.effective import EffectiveDimension
+from exactfd.core.files import PathLike
 from exactfd.facts.evidence import Cube, Halve, Known, Proof, Split, Step, in_order
-from exactfd.files import PathLike
 from exactfd.jacobian.identities import Identity
 from exactfd.network import Network
-from exactfd.rank import Dimension
+from exactfd.rank.effective import EffectiveDimension
 from exactfd.rank.evidence import Evidence, IndependentRows, RowRelations
-from exactfd.univariate import ShallowDimension
-from exactfd.walls.evidence import WallEvidence
+from exactfd.rank.result import Dimension
+from exactfd.rank.univariate import ShallowDimension
+from exactfd.rank.walls.evidence import WallEvidence
 
 
 def write_dimension(path: PathLike, result: Dimension, note: str | None = None) -> None:

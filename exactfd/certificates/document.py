@@ -9,8 +9,8 @@ from flint import fmpz
 
 from exactfd.checker import FORMAT, VERSION
 from exactfd.checker.reading import Rejected, check_size
+from exactfd.core.files import PathLike, write_text
 from exactfd.errors import InputError
-from exactfd.files import PathLike, write_text
 
 Json = dict[str, Any]
 

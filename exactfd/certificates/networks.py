@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from exactfd.certificates.document import Json, document, numbers, pattern, write
-from exactfd.files import PathLike
+from exactfd.core.files import PathLike
 from exactfd.geometry.points import on_walls, signs_at
 from exactfd.network import Network
 from exactfd.symbolic.pieces import Pieces

@@ -3,9 +3,9 @@
 import numpy as np
 from flint import nmod_mat
 
-from exactfd.arithmetic import primes
 from exactfd.certificates.document import Json, document, number, numbers, pattern, sparse, write
-from exactfd.files import PathLike
+from exactfd.core.algebra import primes
+from exactfd.core.files import PathLike
 from exactfd.symbolic import Relations
 
 

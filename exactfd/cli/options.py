@@ -7,9 +7,8 @@ from typing import Any
 
 import click
 
-from exactfd.budget import DEFAULT_SECONDS
-from exactfd.network import Network
-from exactfd.network.model import check_architecture
+from exactfd.core.budget import DEFAULT_SECONDS
+from exactfd.network import Network, check_architecture
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 

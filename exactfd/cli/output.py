@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from exactfd.budget import Progress
+from exactfd.core.budget import Progress
 
 REJECTED, NO_SINGLE_VALUE = 1, 3
 _QUIET_SECONDS = 1.0  # quick work shows no bar, and does not pay for importing one

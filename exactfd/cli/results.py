@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from exactfd.cli.output import print_json
-from exactfd.files import check_writable
+from exactfd.core.files import check_writable
 from exactfd.plots.canvas import check_plot
 
 

@@ -6,10 +6,11 @@ from fractions import Fraction
 
 import numpy as np
 
+from exactfd.core.box import Box
+from exactfd.core.numbers import fractions, nearest_floats, over_common_denominator
 from exactfd.facts.evidence import Cube
 from exactfd.geometry.points import on_walls, signs_at
-from exactfd.network import Box, Network
-from exactfd.network.numbers import fractions, nearest_floats, over_common_denominator
+from exactfd.network import Network
 
 _FAR = 2**40  # a side of the domain beyond this is as good as infinite to a float search
 

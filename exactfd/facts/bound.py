@@ -8,9 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exactfd.arithmetic import primes
-from exactfd.arithmetic.lifting import Vector
-from exactfd.budget import Budget
+from exactfd.core.algebra import primes
+from exactfd.core.algebra.lifting import Vector
+from exactfd.core.box import Box
+from exactfd.core.budget import Budget
+from exactfd.core.numbers import fractions
 from exactfd.errors import OutOfBudget
 from exactfd.facts.candidates import Candidates
 from exactfd.facts.evidence import Cube, Proof, in_order
@@ -18,8 +20,7 @@ from exactfd.facts.prover import Prover
 from exactfd.jacobian.identities import Identity, prove_identity
 from exactfd.jacobian.patterns import Patterns
 from exactfd.jacobian.sparse import SparseSpan
-from exactfd.network import Box, Network
-from exactfd.network.numbers import fractions
+from exactfd.network import Network
 
 _MAX_CUBES = 4096  # given to the prover at once: it must get round all of them in a short budget
 _GRACE = 0.2  # seconds past the budget for counting what has been proved
@@ -49,7 +50,7 @@ class UpperBound:
 
     def __init__(self, net: Network, domain: Box, prover: Prover | None = None) -> None:
         self.net, self.prover = net, prover or Prover(net, domain)
-        self._span: SparseSpan[_Plan] = SparseSpan(net, next(primes(net)))
+        self._span: SparseSpan[_Plan] = SparseSpan(net, next(primes(net.denominator)))
         self._unused: dict[Cube, list[int]] = {}  # parameters that a cube would show to have no effect
         self._plans: dict[frozenset[tuple[int, int]], _Plan] = {}
         self._failed: set[frozenset[tuple[int, int]]] = set()

@@ -6,14 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
+from exactfd.core.jit import jit
+from exactfd.core.numbers import nearest_floats
 from exactfd.facts.balanced import Balanced
 from exactfd.facts.charts import Charts
 from exactfd.facts.evidence import Cube, Halve, Proof
 from exactfd.facts.farkas import Reach
 from exactfd.facts.signs import pack
 from exactfd.facts.zonotopes import propagate, workspace
-from exactfd.jit import jit
-from exactfd.network.numbers import nearest_floats
 
 MAX_NODES = 2_000_000  # a certificate of that many boxes takes minutes to check
 _FINEST = 1 << 6  # a radius below which rounding hides any gain: the cube touches a region, or has one

@@ -9,8 +9,8 @@ from operator import or_
 import numpy as np
 from flint import fmpz_mat
 
-from exactfd.arithmetic import rank, residues
-from exactfd.arithmetic.lifting import Vector
+from exactfd.core.algebra import rank, residues
+from exactfd.core.algebra.lifting import Vector
 from exactfd.facts.evidence import Cube
 from exactfd.jacobian.patterns import Patterns
 from exactfd.network import Network

@@ -4,7 +4,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from exactfd.network import Box, Layer
+from exactfd.core.box import Box
+from exactfd.core.layer import Layer
 
 ONE = 1 << 30  # the coordinate 1, in fixed point
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from exactfd.core.jit import jit
 from exactfd.facts.balanced import Balanced, Witness
 from exactfd.facts.evidence import Cube
-from exactfd.jit import jit
 
 _POOL = 256  # random points, of which those nearest to a cube are tried first
 _STEPS = 40  # a start that has not arrived by then is nearly always circling

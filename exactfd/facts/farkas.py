@@ -6,9 +6,10 @@ from fractions import Fraction
 
 import numpy as np
 
+from exactfd.core.box import Box
 from exactfd.facts.evidence import Farkas
 from exactfd.facts.signs import ALL, NEGATIVE, POSITIVE, ZERO, at, bits
-from exactfd.network import Box, Network
+from exactfd.network import Network
 
 Reach = dict[int, tuple[Fraction, Fraction]]
 """For a gate, how far its pre-activation can go below 0 and above."""

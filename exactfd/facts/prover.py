@@ -7,7 +7,8 @@ from itertools import islice, pairwise
 
 import numpy as np
 
-from exactfd.budget import Budget
+from exactfd.core.box import Box
+from exactfd.core.budget import Budget
 from exactfd.facts.balanced import Balanced, Witness
 from exactfd.facts.boxes import BoxTree
 from exactfd.facts.branching import Branching, Closed
@@ -18,7 +19,7 @@ from exactfd.facts.farkas import Reach, multipliers, needs
 from exactfd.facts.knowledge import Knowledge
 from exactfd.facts.signs import excluded_by
 from exactfd.facts.zonotopes import quantise
-from exactfd.network import Box, Network
+from exactfd.network import Network
 
 Work = Iterator[bool]
 """Yields often, with True at the end of a turn."""

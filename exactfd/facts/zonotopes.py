@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from exactfd.core.jit import jit
+from exactfd.core.layer import Layer
+from exactfd.core.numbers import over_common_denominator
 from exactfd.facts.charts import ONE, Charts
-from exactfd.jit import jit
-from exactfd.network import Layer
-from exactfd.network.numbers import over_common_denominator
 
 
 def quantise(layer: Layer, charts: Charts | None) -> np.ndarray:

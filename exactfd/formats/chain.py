@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from exactfd.core.layer import Layer
+from exactfd.core.numbers import exact_array, fractions
 from exactfd.errors import InputError
 from exactfd.formats.guards import check_size
-from exactfd.network import Layer, Network, Normalisation
-from exactfd.network.model import check_architecture
-from exactfd.network.numbers import exact_array, fractions
+from exactfd.network import Network, Normalisation, check_architecture
 
 MAX_INPUTS = 1 << 20  # a file can declare any number for free, and each costs an exact normalisation
 

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from exactfd.core.files import read_bytes
 from exactfd.errors import InputError, require
-from exactfd.files import read_bytes
 from exactfd.formats.guards import open_zip, parsing
 from exactfd.formats.state_dict import from_tensors
 from exactfd.network import Network

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from exactfd.core.files import read_bytes
 from exactfd.errors import InputError, require
-from exactfd.files import read_bytes
 from exactfd.formats.guards import check_size, open_zip, parsing
 from exactfd.formats.keras_model import MODELS, from_config
 from exactfd.formats.state_dict import from_tensors, natural

@@ -5,11 +5,10 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from exactfd.core.files import read_text
 from exactfd.errors import InputError
-from exactfd.files import read_text
 from exactfd.formats.guards import MAX_TEXT_BYTES, listing, refuse_key
-from exactfd.network import Network, Normalisation
-from exactfd.network.model import FORMAT, MAX_PARAMETERS, VERSION
+from exactfd.network import FORMAT, MAX_PARAMETERS, VERSION, Network, Normalisation
 
 MAX_LISTS = 5_000_000  # about one for each neuron; two bytes of text become sixty once parsed
 _KEYS = ("layers", "output_relu", "input_map", "output_map", "clamp", "notes", "format", "version")

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
+from exactfd.core.box import Box
+from exactfd.core.files import read_text
+from exactfd.core.numbers import exact_array, rational
 from exactfd.errors import InputError
-from exactfd.files import read_text
 from exactfd.formats.chain import INPUT_NOTE, OUTPUT_NOTE, unless_identity
 from exactfd.formats.guards import MAX_TEXT_BYTES, refuse_key
-from exactfd.network import Box, Network, Normalisation
-from exactfd.network.model import check_architecture
-from exactfd.network.numbers import exact_array, rational
+from exactfd.network import Network, Normalisation, check_architecture
 
 _Lines = Iterator[tuple[int, list[str]]]
 

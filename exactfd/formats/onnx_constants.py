@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import onnx
 
+from exactfd.core.files import MAX_BYTES
 from exactfd.errors import InputError
-from exactfd.files import MAX_BYTES
 from exactfd.formats.chain import unsupported
 from exactfd.formats.guards import check_size
 

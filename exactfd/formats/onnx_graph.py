@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import onnx
 
+from exactfd.core.files import read_bytes
 from exactfd.errors import InputError
-from exactfd.files import read_bytes
 from exactfd.formats.chain import Chain, joins, shares, unsupported
 from exactfd.formats.guards import check_size, choose_output, listing, parsing
 from exactfd.formats.onnx_constants import REARRANGEMENTS, attributes, evaluate, to_array

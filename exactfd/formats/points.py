@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from exactfd.core.files import PathLike, read_bytes
+from exactfd.core.numbers import exact_array
 from exactfd.errors import InputError
-from exactfd.files import PathLike, read_bytes
 from exactfd.formats.guards import check_size, naming, parsing
 from exactfd.formats.table import read_table
-from exactfd.network.numbers import exact_array
 
 
 def read_points(path: PathLike, inputs: int | None = None) -> np.ndarray:

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from itertools import pairwise, permutations
 from typing import Any
 
+from exactfd.core.layer import Layer
 from exactfd.errors import InputError
 from exactfd.formats.chain import COMPUTED_NOTE, shares, unsupported
 from exactfd.formats.guards import check_size, listing
-from exactfd.network import Layer, Network
-from exactfd.network.model import MAX_LAYERS, check_architecture
+from exactfd.network import MAX_LAYERS, Network, check_architecture
 
 ASSUMED_NOTE = (
     "ReLU assumed after each hidden layer and none after the last: the weights record no activation."

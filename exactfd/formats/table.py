@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
+from exactfd.core.files import PathLike, read_text, replacing
+from exactfd.core.numbers import exact_array, nearest_floats, rational
 from exactfd.errors import InputError
-from exactfd.files import PathLike, read_text, replacing
 from exactfd.formats.dialect import BREAK, NUMBER, Row, split_header, split_rows
 from exactfd.formats.guards import listing, naming
-from exactfd.network.numbers import exact_array, nearest_floats, rational
 
 MAX_ROWS = 10_000_000  # each costs about 200 bytes beyond its text
 MAX_EXACT_CELLS = 10_000_000  # a gigabyte as fractions

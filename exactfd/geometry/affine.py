@@ -6,10 +6,11 @@ from functools import cached_property
 import numpy as np
 from flint import fmpz_mat
 
+from exactfd.core.layer import Layer
+from exactfd.core.numbers import fractions, nearest_floats
 from exactfd.geometry.enclosures import ROUNDOFF, TINY
 from exactfd.geometry.gated import homogeneous_matrix
-from exactfd.network import Layer, Network, Normalisation
-from exactfd.network.numbers import fractions, nearest_floats
+from exactfd.network import Network, Normalisation
 
 
 class AffineMaps:

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from exactfd.budget import Budget
+from exactfd.core.box import Box
+from exactfd.core.budget import Budget
 from exactfd.geometry.locate import Locator
 from exactfd.geometry.passes import packed_blocks
 from exactfd.geometry.plan import Plan
 from exactfd.geometry.search import unpack
 from exactfd.geometry.smoothness import nonsmooth
-from exactfd.network import Box, Network
+from exactfd.network import Network
 
 POINTS_AT_ONCE = 64  # so many cost about as much as the overhead of one
 

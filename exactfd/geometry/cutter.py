@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from exactfd.budget import Budget
+from exactfd.core.budget import Budget
 from exactfd.geometry import state
 from exactfd.geometry.exact import Exact
 from exactfd.geometry.gated import TooLarge

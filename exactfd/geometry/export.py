@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from exactfd.budget import Budget
+from exactfd.core.box import Box
+from exactfd.core.budget import Budget
+from exactfd.core.files import PathLike
+from exactfd.core.numbers import nearest_floats
 from exactfd.errors import InputError
-from exactfd.files import PathLike
 from exactfd.geometry.blocks import POINTS_AT_ONCE, Block
 from exactfd.geometry.smoothness import nonsmooth
-from exactfd.network import Box, Network
-from exactfd.network.numbers import nearest_floats
+from exactfd.network import Network
 
 MAX_VOLUME_INPUTS = 3
 # A float whose error bound is above this share of it is computed exactly instead. The bounds are loose:

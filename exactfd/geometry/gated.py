@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 from flint import fmpz_mat
 
+from exactfd.core.layer import Layer
 from exactfd.errors import InputError
-from exactfd.network import Layer, Network
-from exactfd.network.model import MAX_PARAMETERS
+from exactfd.network import MAX_PARAMETERS, Network
 
 _RANGE = 2.0**64  # a layer whose largest entry is past this, or its inverse, is rescaled
 _SMALLEST = 5e-324

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from exactfd.core.numbers import fractions, nearest_floats
 from exactfd.geometry.affine import AffineMaps
 from exactfd.geometry.cutter import Cutter
 from exactfd.geometry.enclosures import HUGE, TINY
@@ -15,7 +16,6 @@ from exactfd.geometry.plan import Plan
 from exactfd.geometry.points import signs_at
 from exactfd.geometry.polyhedron import Polyhedron
 from exactfd.geometry.state import AT_INFINITY, END, RAY, START, WALLS, cell_rows
-from exactfd.network.numbers import fractions, nearest_floats
 
 
 class Locator:

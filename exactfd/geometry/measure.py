@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from exactfd.core.jit import jit
 from exactfd.geometry.enclosures import ROUNDOFF, TINY
 from exactfd.geometry.state import RAY, WALLS, count_bits, lowest_bit
-from exactfd.jit import jit
 
 
 @jit()

@@ -6,10 +6,10 @@ from fractions import Fraction
 
 import numpy as np
 
-from exactfd.budget import Budget
+from exactfd.core.budget import Budget
+from exactfd.core.numbers import nearest_floats
 from exactfd.geometry.gated import TooLarge
 from exactfd.geometry.slices import Slice
-from exactfd.network.numbers import nearest_floats
 
 MAX_DRAWN = 300_000  # regions; they are smaller than a pixel long before that
 _BLUR = 1e-5  # of the window, and so well under a pixel

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from exactfd.budget import Budget
+from exactfd.core.budget import Budget
 from exactfd.geometry.cutter import Branch, Cutter
 from exactfd.geometry.plan import Plan
 

@@ -5,11 +5,12 @@ import math
 import numpy as np
 from flint import fmpz_mat
 
+from exactfd.core.box import Box
 from exactfd.geometry.enclosures import HUGE, MARGIN_TERMS, ROUNDOFF, TINY
 from exactfd.geometry.gated import gated_layers, quotients
 from exactfd.geometry.root import Root
 from exactfd.geometry.state import WORD
-from exactfd.network import Box, Network
+from exactfd.network import Network
 
 
 class Plan:

@@ -3,9 +3,10 @@
 import numpy as np
 from flint import fmpz_mat
 
-from exactfd.budget import Budget
-from exactfd.network import Layer, Network
-from exactfd.network.numbers import nearest_floats, over_common_denominator
+from exactfd.core.budget import Budget
+from exactfd.core.layer import Layer
+from exactfd.core.numbers import nearest_floats, over_common_denominator
+from exactfd.network import Network
 
 _ROUNDOFF = 2.0**-52  # twice the unit roundoff, which leaves room for the rounding of the bound itself
 _TINY = 2.0**-500  # stands in for every underflow; its square is still a normal float

@@ -8,11 +8,11 @@ from math import prod
 import numpy as np
 from flint import fmpz_mat
 
-from exactfd.arithmetic import primes, rank, residues
+from exactfd.core.algebra import primes, rank, residues
+from exactfd.core.box import Box
+from exactfd.core.numbers import over_common_denominator
 from exactfd.geometry.gated import TooLarge, python_integers, quotients
 from exactfd.geometry.state import AT_INFINITY, FEEDING, MAX_RAYS, NEGATIVE, POSITIVE, WALLS, WORD
-from exactfd.network import Box
-from exactfd.network.numbers import over_common_denominator
 
 MAX_INPUTS = 60  # a ray's nonzero coordinates must fit in a word; there are 2^60 regions long before that
 

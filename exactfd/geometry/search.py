@@ -3,6 +3,7 @@
 import numpy as np
 from numpy import uint64 as at
 
+from exactfd.core.jit import jit
 from exactfd.geometry.cells import copy_side, cross, enter, free_slot, settle
 from exactfd.geometry.state import (
     BACK,
@@ -42,7 +43,6 @@ from exactfd.geometry.state import (
     inner,
     lowest_bit,
 )
-from exactfd.jit import jit
 
 _WORK_PER_CALL = 1 << 24  # in rough nanoseconds, so that a budget or Ctrl-C is soon noticed
 _RUNNING = -1

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from exactfd.budget import Budget
+from exactfd.core.box import Box, Side
+from exactfd.core.budget import Budget
+from exactfd.core.numbers import exact_array, fractions
 from exactfd.errors import InputError
 from exactfd.geometry.blocks import Block, stream
-from exactfd.network import Box, Network
-from exactfd.network.box import Side
-from exactfd.network.numbers import exact_array, fractions
+from exactfd.network import Network
 
 _WINDOW = Fraction(-1, 4), Fraction(5, 4)  # the given points lie at 0 and 1
 _ZERO = Fraction(0)

@@ -11,7 +11,7 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from exactfd.jit import jit
+from exactfd.core.jit import jit
 
 WORD = 64
 

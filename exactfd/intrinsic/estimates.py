@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from exactfd.budget import Budget, Progress
+from exactfd.core.budget import Budget, Progress
 from exactfd.errors import InputError
 from exactfd.intrinsic.cloud import Cloud, as_rows, distinct, first_occurrences
 from exactfd.intrinsic.estimators import CONVENTIONS, METHODS

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from exactfd.core.numbers import nearest_floats
 from exactfd.errors import InputError
 from exactfd.intrinsic.cloud import as_rows, blocks, distinct
 from exactfd.intrinsic.estimates import Estimates, NoEstimate, estimate
 from exactfd.network import Network
-from exactfd.network.numbers import nearest_floats
 
 
 @dataclass(frozen=True)

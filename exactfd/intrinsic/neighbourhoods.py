@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from exactfd.budget import Budget
+from exactfd.core.budget import Budget
 from exactfd.errors import InputError
 from exactfd.intrinsic import estimators
 from exactfd.intrinsic.cloud import Cloud, blocks

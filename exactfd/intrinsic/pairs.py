@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from exactfd.jit import jit
+from exactfd.core.jit import jit
 
 _STRIDE = 64  # columns summed between two looks at whether a pair is already too far apart
 _FACTORS = 20  # pairs multiplied for each logarithm; each gives over 10^-13, so that cannot underflow

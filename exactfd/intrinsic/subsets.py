@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from exactfd.budget import Budget
+from exactfd.core.budget import Budget
 from exactfd.intrinsic.cloud import Cloud, first_occurrences
 from exactfd.intrinsic.neighbourhoods import common_units, estimates_at
 

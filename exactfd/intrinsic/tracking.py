@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from exactfd.core.files import PathLike
 from exactfd.errors import InputError
-from exactfd.files import PathLike
 from exactfd.intrinsic.cloud import as_rows, blocks, distinct
 from exactfd.intrinsic.estimates import NoEstimate, check_count, check_request, estimate
 
@@ -109,7 +109,7 @@ class Tracker:
 
     def _dimension(self, model: Any) -> tuple[int | None, str]:
         from exactfd.formats import load
-        from exactfd.rank import dimension
+        from exactfd.rank.functional import dimension
 
         try:
             net = load(model)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from exactfd.arithmetic import Echelon, matmul, primes, residues
-from exactfd.budget import Budget
+from exactfd.core.algebra import Echelon, matmul, primes, residues
+from exactfd.core.budget import Budget
 from exactfd.jacobian.space import RowSpace
 
 _ENTRIES = 1 << 22  # of rows held at once
@@ -23,7 +23,7 @@ def spanning_points(gates: np.ndarray, points: np.ndarray, denominator: int) -> 
 
     A row is linear in (x, 1), so once a pattern's points span everything its later ones add nothing.
     """
-    p, size = next(primes(None, denominator)), points.shape[1]
+    p, size = next(primes(denominator)), points.shape[1]
     keep, spare = np.ones(len(gates), bool), np.zeros(len(gates), bool)
     for group in groups(gates):
         if len(group) <= size:

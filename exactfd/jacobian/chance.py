@@ -5,10 +5,10 @@ from collections.abc import Generator
 
 import numpy as np
 
-from exactfd.arithmetic import Echelon, matmul, residues
-from exactfd.arithmetic.echelon import block_size
-from exactfd.arithmetic.modular import PRIME_BITS, PRIMES_OF_FULL_SIZE, u64
-from exactfd.budget import Budget
+from exactfd.core.algebra import Echelon, matmul, residues
+from exactfd.core.algebra.echelon import block_size
+from exactfd.core.algebra.modular import PRIME_BITS, PRIMES_OF_FULL_SIZE, u64
+from exactfd.core.budget import Budget
 from exactfd.jacobian.frozen import WORK, Frozen
 from exactfd.jacobian.relations import RowList
 from exactfd.jacobian.space import Rows

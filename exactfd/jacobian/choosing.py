@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from exactfd.arithmetic import Echelon, matmul, primes, residues
-from exactfd.arithmetic.lifting import UnluckyPrime, Vector, lift_kernel
-from exactfd.budget import Budget
+from exactfd.core.algebra import Echelon, matmul, primes, residues
+from exactfd.core.algebra.lifting import UnluckyPrime, Vector, lift_kernel
+from exactfd.core.budget import Budget
 from exactfd.jacobian.frozen import Frozen
 from exactfd.jacobian.space import RowSpace
 
@@ -70,7 +70,7 @@ class Lifter:
 
     def __init__(self, space: RowSpace, points: np.ndarray | None = None, denominator: int = 1) -> None:
         self.space, self.basis, self.points = space, space.basis, points
-        self._fresh = primes(space.net, denominator, random=True)
+        self._fresh = primes(space.net.denominator, denominator, random=True)
         self._networks: dict[int, Frozen] = {}
 
     def lift(self, vectors: np.ndarray, free: np.ndarray, budget: Budget) -> Iterator[list[Vector]]:

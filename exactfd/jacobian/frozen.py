@@ -6,9 +6,9 @@ homogeneous coordinates. It is linear in x and in y, so x need not lie in the pa
 
 import numpy as np
 
-from exactfd.arithmetic.modular import TERMS, matmul, reduce_into, residues, u64
-from exactfd.budget import Budget
-from exactfd.jit import jit
+from exactfd.core.algebra.modular import TERMS, matmul, reduce_into, residues, u64
+from exactfd.core.budget import Budget
+from exactfd.core.jit import jit
 from exactfd.network import Network
 
 # The columns of a layout, which has a row for each layer. GATE is -1 where there is no ReLU.

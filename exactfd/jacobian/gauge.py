@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from exactfd.arithmetic.modular import u64
+from exactfd.core.algebra.modular import u64
 from exactfd.jacobian.frozen import Frozen
 from exactfd.jacobian.parameters import columns_by_layer
 

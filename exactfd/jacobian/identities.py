@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from exactfd.arithmetic.lifting import Vector
-from exactfd.budget import Budget
+from exactfd.core.algebra.lifting import Vector
+from exactfd.core.budget import Budget
+from exactfd.core.numbers import fractions
 from exactfd.jacobian.patterns import Cube, Patterns
 from exactfd.network import Network
-from exactfd.network.numbers import fractions
 
 Neuron = tuple[int, int]
 Sparse = dict[int, int]

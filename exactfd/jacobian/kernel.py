@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exactfd.arithmetic import Echelon
-from exactfd.arithmetic.lifting import UnluckyPrime, Vector
-from exactfd.budget import Budget
+from exactfd.core.algebra import Echelon
+from exactfd.core.algebra.lifting import UnluckyPrime, Vector
+from exactfd.core.budget import Budget
 from exactfd.jacobian.choosing import Chooser, Lifter
 from exactfd.jacobian.gauge import choose_gauge
 from exactfd.jacobian.parameters import columns_by_layer, scaling

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from exactfd.arithmetic.lifting import Vector
+from exactfd.core.algebra.lifting import Vector
 from exactfd.jacobian.identities import Neuron
 from exactfd.network import Network
 

@@ -6,14 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from exactfd.arithmetic import Echelon, matmul, primes, residues
-from exactfd.arithmetic.echelon import block_size
-from exactfd.arithmetic.lifting import UnluckyPrime, Vector, lift_kernel
-from exactfd.budget import Budget
+from exactfd.core.algebra import Echelon, matmul, primes, residues
+from exactfd.core.algebra.echelon import block_size
+from exactfd.core.algebra.lifting import UnluckyPrime, Vector, lift_kernel
+from exactfd.core.budget import Budget
+from exactfd.core.numbers import over_common_denominator
 from exactfd.jacobian.frozen import Frozen
 from exactfd.jacobian.space import Rows
 from exactfd.network import Network
-from exactfd.network.numbers import over_common_denominator
 
 
 class RowList:
@@ -67,7 +67,7 @@ class RowList:
             return small
 
         found: list[Vector] = []
-        others = primes(self.net, self.denominator, random=True)
+        others = primes(self.net.denominator, self.denominator, random=True)
         for vectors in lift_kernel(form.kernel(), form.free, form.p, solve, others, budget):
             found += vectors
             yield []
@@ -91,7 +91,7 @@ class RowList:
         leading = np.array([relation[max(relation)] for relation in relations], dtype=object)
         bound = max(sum(map(abs, relation.values())) for relation in relations) * self.gram_bound
         modulus = 1
-        for p in primes(self.net, self.denominator):
+        for p in primes(self.net.denominator, self.denominator):
             rest, lead = np.zeros((len(relations), len(shared)), np.uint64), (leading % p).astype(np.uint64)
             rest[which.astype(int), places] = values % p
             everything = np.concatenate([shared, last])

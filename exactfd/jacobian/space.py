@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exactfd.arithmetic import Echelon
-from exactfd.arithmetic.echelon import block_size
-from exactfd.arithmetic.modular import add_product, power, u64
-from exactfd.budget import Budget
+from exactfd.core.algebra import Echelon
+from exactfd.core.algebra.echelon import block_size
+from exactfd.core.algebra.modular import add_product, power, u64
+from exactfd.core.budget import Budget
+from exactfd.core.jit import jit
 from exactfd.jacobian.frozen import GATE, WIDTH, WORK, Frozen, both_passes, dot, vary
-from exactfd.jit import jit
 from exactfd.network import Network
 
 

@@ -5,8 +5,8 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from exactfd.arithmetic import residues
-from exactfd.arithmetic.lifting import Vector
+from exactfd.core.algebra import residues
+from exactfd.core.algebra.lifting import Vector
 from exactfd.network import Network
 
 Reason = TypeVar("Reason")

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from exactfd.core.files import PathLike, check_writable, replacing
 from exactfd.errors import InputError
-from exactfd.files import PathLike, check_writable, replacing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

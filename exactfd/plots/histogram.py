@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from exactfd.files import PathLike
+from exactfd.core.files import PathLike
 from exactfd.plots.canvas import figure
 
 

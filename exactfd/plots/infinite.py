@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from exactfd.core.files import PathLike
 from exactfd.errors import InputError
-from exactfd.files import PathLike
 from exactfd.intrinsic.infinite import InfiniteNetwork, convergence
 from exactfd.intrinsic.infinite.sampling import neurons
 from exactfd.plots.canvas import figure

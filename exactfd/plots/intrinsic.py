@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from exactfd.files import PathLike
+from exactfd.core.files import PathLike
 from exactfd.intrinsic.activation_sets import IMBALANCE, Neurons
 from exactfd.plots.canvas import figure
 

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from exactfd.budget import DEFAULT_SECONDS, Budget
+from exactfd.core.box import Box
+from exactfd.core.budget import DEFAULT_SECONDS, Budget
+from exactfd.core.numbers import nearest_floats
 from exactfd.errors import InputError
 from exactfd.geometry.outlines import Outlines, outlines
 from exactfd.geometry.slices import Slice, slice_of
-from exactfd.network import Box, Network
-from exactfd.network.numbers import nearest_floats
+from exactfd.network import Network
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers. Deeper networks get a ramp.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")

@@ -8,7 +8,7 @@ from matplotlib import colormaps
 from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 
-from exactfd.mechanisms import MECHANISMS, Symmetries
+from exactfd.rank.symmetries import MECHANISMS, Symmetries
 
 _MAX_EDGES = 5000  # more than this is a grey block
 _PLAIN = "0.82"

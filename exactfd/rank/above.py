@@ -8,7 +8,7 @@ from exactfd.rank.evidence import KernelVectors
 from exactfd.rank.question import Question
 from exactfd.rank.refinement import Refinement, turn
 from exactfd.rank.span import MAX_WHOLE, dense_seconds
-from exactfd.walls import WallSearch
+from exactfd.rank.walls import WallSearch
 
 
 class FromAbove:

@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from exactfd.budget import Budget, Clock
+from exactfd.core.budget import Budget, Clock
 from exactfd.errors import OutOfBudget
 from exactfd.network import Network
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from exactfd.arithmetic import primes
+from exactfd.core.algebra import primes
 from exactfd.geometry import Block, TooLarge, nonsmooth, stream
 from exactfd.jacobian import RowSpace
 from exactfd.network import Network
@@ -70,7 +70,7 @@ def by_enumeration(question: Question) -> Route:
                 return
             # Reduce rows on the way only if that may end the work early. Otherwise `Span` has cheaper ways.
             if hopeful and visited.count * each >= net.architecture_bound:
-                space = space or RowSpace(net, next(primes(net)))
+                space = space or RowSpace(net, next(primes(net.denominator)))
                 for gates in visited.gates[fed:]:
                     yield from _feed(question, space, gates, visited.point)
                 fed = len(visited.gates)
@@ -87,7 +87,7 @@ def by_enumeration(question: Question) -> Route:
 
 
 def _can_close(net: Network) -> bool:
-    from exactfd.walls.closing import capacity  # small networks start sooner without it
+    from exactfd.rank.walls.closing import capacity  # small networks start sooner without it
 
     return capacity(net) > 0
 

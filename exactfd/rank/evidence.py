@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from exactfd.arithmetic.lifting import Vector
+from exactfd.core.algebra.lifting import Vector
+from exactfd.core.box import Box
 from exactfd.jacobian.identities import Identity
 from exactfd.jacobian.space import Rows
-from exactfd.network import Box, Network
+from exactfd.network import Network
 
 if TYPE_CHECKING:
     from exactfd.facts.evidence import Proof

@@ -4,10 +4,10 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
-from exactfd import univariate
-from exactfd.budget import DEFAULT_SECONDS, Budget, Progress
+from exactfd.core.budget import DEFAULT_SECONDS, Budget, Progress
 from exactfd.errors import InputError
 from exactfd.network import Network
+from exactfd.rank import univariate
 from exactfd.rank.batch import by_points
 from exactfd.rank.bounds import Route, for_seconds, race
 from exactfd.rank.enumeration import by_enumeration, expected_seconds

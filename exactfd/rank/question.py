@@ -8,16 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from exactfd.budget import Budget
+from exactfd.core.box import Box
+from exactfd.core.budget import Budget
 from exactfd.errors import InputError
 from exactfd.jacobian import RowSpace
-from exactfd.network import Box, Network
+from exactfd.network import Network
 from exactfd.rank.bounds import Bounds
 from exactfd.rank.evidence import Evidence
 from exactfd.rank.result import Dimension
 
 if TYPE_CHECKING:
-    from exactfd.walls import WallSearch
+    from exactfd.rank.walls import WallSearch
 
 
 @dataclass
@@ -63,7 +64,7 @@ class Question:
 
     @cached_property
     def walls(self) -> "WallSearch":
-        from exactfd.walls import WallSearch  # small networks start sooner without it
+        from exactfd.rank.walls import WallSearch  # small networks start sooner without it
 
         return WallSearch(self.net, self.domain, self.zeros == "exclude")
 

@@ -4,9 +4,9 @@ from contextlib import suppress
 
 import numpy as np
 
-from exactfd.arithmetic import primes
-from exactfd.arithmetic.lifting import UnluckyPrime, Vector
-from exactfd.budget import Budget
+from exactfd.core.algebra import primes
+from exactfd.core.algebra.lifting import UnluckyPrime, Vector
+from exactfd.core.budget import Budget
 from exactfd.facts import Proof, Prover, Witness, in_order
 from exactfd.jacobian import RowSpace
 from exactfd.jacobian.identities import Identity, prove_identity
@@ -16,7 +16,7 @@ from exactfd.rank.bounds import Route
 from exactfd.rank.evidence import IndependentRows, KernelVectors
 from exactfd.rank.question import Question
 from exactfd.rank.span import MAX_WHOLE
-from exactfd.walls import WallSearch
+from exactfd.rank.walls import WallSearch
 
 _MAX_COLUMNS = 6_000  # the dense echelon form of so many takes some ten seconds
 _SHRUNK = 0.6  # of the columns: with fewer left in the kernel's support, it pays to start again
@@ -44,7 +44,7 @@ class Refinement:
         """Whether it can do nothing until the sample grows."""
 
     def route(self) -> Route:
-        for p in primes(self.net):
+        for p in primes(self.net.denominator):
             with suppress(UnluckyPrime):
                 space = None
                 while True:

@@ -1,6 +1,6 @@
 """The route that lists no regions: walls for the lower bound, facts about gates for the upper."""
 
-from exactfd.budget import Clock
+from exactfd.core.budget import Clock
 from exactfd.rank.bounds import Route, for_seconds
 from exactfd.rank.question import Question
 

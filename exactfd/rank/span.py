@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from exactfd.arithmetic import Echelon, primes, residues
-from exactfd.arithmetic.lifting import UnluckyPrime, Vector
+from exactfd.core.algebra import Echelon, primes, residues
+from exactfd.core.algebra.lifting import UnluckyPrime, Vector
 from exactfd.jacobian import RowSpace
 from exactfd.jacobian.batches import isolated_points, spanning_points
 from exactfd.jacobian.chance import chance_of_error, seem_to_span
@@ -108,7 +108,7 @@ class Span:
         return race(routes, (8, 1, 1, 1))
 
     def _primes(self, random: bool = False) -> Iterator[int]:
-        return primes(self.net, self.rows.denominator, random=random)
+        return primes(self.net.denominator, self.rows.denominator, random=random)
 
     def _at_least_by(self, p: int, count: int, rows: Callable[[], Rows]) -> None:
         def first() -> Rows:

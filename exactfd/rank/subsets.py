@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from exactfd.arithmetic import primes
-from exactfd.arithmetic.lifting import UnluckyPrime
-from exactfd.budget import DEFAULT_SECONDS, Budget
+from exactfd.core.algebra import primes
+from exactfd.core.algebra.lifting import UnluckyPrime
+from exactfd.core.budget import DEFAULT_SECONDS, Budget
 from exactfd.errors import InputError
 from exactfd.network import Network
 from exactfd.rank.question import Question
@@ -47,7 +47,7 @@ def profile(
             f"a rank after each of {span.rows.count:,} rows is past the limit of {MAX_ROWS:,} rows"
         )
     gains = np.zeros(len(gates), int)
-    for p in primes(net, span.rows.denominator) if len(gates) else ():
+    for p in primes(net.denominator, span.rows.denominator) if len(gates) else ():
         with suppress(UnluckyPrime):
             *_, form = span.rows.eliminate(p, budget)
             for _ in span.rows.relations(form, budget):

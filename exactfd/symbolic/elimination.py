@@ -7,8 +7,8 @@ saturated. Matrices that begin with the same columns share those steps, which is
 
 import numpy as np
 
+from exactfd.core.jit import jit
 from exactfd.errors import ExactfdError
-from exactfd.jit import jit
 
 _LARGEST = 1 << 20  # with entries below this, no product or sum here leaves an int64
 

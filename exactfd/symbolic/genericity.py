@@ -11,9 +11,10 @@ from itertools import combinations, pairwise
 
 import numpy as np
 
-from exactfd.budget import DEFAULT_SECONDS, Budget
+from exactfd.core.budget import DEFAULT_SECONDS, Budget
+from exactfd.core.layer import Layer
 from exactfd.errors import OutOfBudget
-from exactfd.network import Layer, Network
+from exactfd.network import Network
 
 MAX_SUBSETS = 200_000  # of one layer's neurons: each costs a rank
 MAX_EXACT_RANK = 128  # rows that are dependent modulo a prime; flint's exact rank of more can take minutes

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from exactfd.errors import InputError
-from exactfd.network import Network
-from exactfd.network.model import check_architecture
+from exactfd.network import Network, check_architecture
 from exactfd.symbolic.notation import BIAS, Edge
 from exactfd.symbolic.patterns import Pattern, in_layers, read_pattern, spell
 

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from exactfd.budget import Budget
+from exactfd.core.box import Box
+from exactfd.core.budget import Budget
+from exactfd.core.layer import Layer
 from exactfd.errors import InputError
-from exactfd.network import Box, Layer, Network
+from exactfd.network import Network
 
 MAX_SIGNS = 30_000_000  # regions times gates: each becomes a Python integer for the slopes
 _DENOMINATORS = (1, 2, 10, 100, 10_000)

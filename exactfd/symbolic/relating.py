@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from exactfd.budget import DEFAULT_SECONDS, Budget
+from exactfd.core.budget import DEFAULT_SECONDS, Budget
 from exactfd.errors import InputError
 from exactfd.network import Network
 from exactfd.symbolic.notation import combination

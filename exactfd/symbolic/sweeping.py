@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from exactfd.budget import Progress
+from exactfd.core.budget import Progress
+from exactfd.core.files import PathLike
 from exactfd.errors import InputError
-from exactfd.files import PathLike
 from exactfd.symbolic.patterns import realise, sequence
 
 MAX_WIDTH = 32  # about twenty minutes of one core
@@ -87,7 +87,7 @@ def sweep(
     >>> sweep(4).by_support
     {1: 5, 3: 10, 5: 1}
     """
-    from exactfd import shards
+    from exactfd.core import shards
 
     limit = MAX_DIMENSION_WIDTH if dimension else MAX_WIDTH if scheduler is None else MAX_CLUSTER_WIDTH
     if not isinstance(width, int | np.integer) or not 1 <= width <= limit:
@@ -148,8 +148,9 @@ def _shard(width: int, dimension: bool, task: list[int]) -> list[tuple[str, int,
 
 def _dimensions(initial: np.ndarray) -> tuple[int, int]:
     """The proved dimension of the network that realises a pattern, and its float rank on a decisive set."""
-    from exactfd import numeric, rank
+    from exactfd.rank import numeric
+    from exactfd.rank.functional import dimension
 
     net = realise(initial)
     decisive = np.arange(-0.75, len(initial), 0.5)[:, None]
-    return rank.dimension(net, budget=None).lower, int(np.linalg.matrix_rank(numeric.jacobian(net, decisive)))
+    return dimension(net, budget=None).lower, int(np.linalg.matrix_rank(numeric.jacobian(net, decisive)))

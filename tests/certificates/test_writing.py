@@ -11,8 +11,8 @@ import pytest
 
 import exactfd as fd
 from exactfd import certificates
-from exactfd.budget import Budget
 from exactfd.checker import check_value, reading
+from exactfd.core.budget import Budget
 from exactfd.rank import span
 from exactfd.rank.enumeration import by_enumeration
 from exactfd.rank.question import Question

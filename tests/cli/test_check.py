@@ -40,7 +40,7 @@ def test_nothing_to_check_is_an_error(cli, good, tmp_path):
 
 @pytest.mark.parametrize("name", ["absent/c.json", ".", "c" * 300])
 def test_an_unwritable_path_is_refused_before_the_work(cli, tmp_path, name):
-    with mock.patch("exactfd.rank.dimension") as dimension:
+    with mock.patch("exactfd.rank.functional.dimension") as dimension:
         done = cli("dim", "2,5,5,1", "--certificate", tmp_path / name)
     assert done.status == 2 and "cannot write" in done.err and not dimension.called
 

@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 import exactfd as fd
-from exactfd.budget import Budget
 from exactfd.cli.main import CLOSED_PIPE, COMMANDS, INTERRUPTED
+from exactfd.core.budget import Budget
 from exactfd.formats import dialect, native
 from exactfd.geometry.cutter import Cutter
 from exactfd.geometry.plan import Plan

@@ -3,9 +3,9 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
-from exactfd.budget import Budget
 from exactfd.certificates import dimension_certificate
 from exactfd.checker import check_value
+from exactfd.core.budget import Budget
 from exactfd.facts import UpperBound
 from exactfd.geometry.points import signs_at
 from exactfd.network import Network

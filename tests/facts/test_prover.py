@@ -6,10 +6,10 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from exactfd.budget import Budget
 from exactfd.certificates.dimension import spell_facts
 from exactfd.checker.facts import Facts
 from exactfd.checker.network import Network as CheckedNetwork
+from exactfd.core.budget import Budget
 from exactfd.facts import Proof, Prover, Witness, boxes, in_order, prover
 from exactfd.facts.descent import Descent
 from exactfd.facts.evidence import Farkas, Halve, Known, Split

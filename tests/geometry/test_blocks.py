@@ -6,12 +6,12 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from exactfd.budget import Budget
+from exactfd.core.budget import Budget
+from exactfd.core.numbers import fractions
 from exactfd.errors import OutOfBudget
 from exactfd.formats import load
 from exactfd.geometry import TooLarge, passes, regions, stream
 from exactfd.network import Network
-from exactfd.network.numbers import fractions
 from tests import reference
 from tests.cases import CASES
 

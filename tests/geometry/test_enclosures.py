@@ -6,13 +6,13 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
+from exactfd.core.numbers import fractions
 from exactfd.geometry import regions
 from exactfd.geometry.cutter import Cutter
 from exactfd.geometry.locate import Locator
 from exactfd.geometry.plan import Plan
 from exactfd.geometry.state import RAY, cell_rows
 from exactfd.network import Network
-from exactfd.network.numbers import fractions
 from tests import reference
 from tests.cases import CASES, random_case
 

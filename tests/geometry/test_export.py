@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from exactfd.core.numbers import nearest_floats
 from exactfd.errors import InputError
 from exactfd.geometry import regions
 from exactfd.network import Network
-from exactfd.network.numbers import nearest_floats
 from tests import reference
 from tests.cases import CASES, random_case
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from exactfd.budget import Budget
+from exactfd.core.budget import Budget
 from exactfd.errors import InputError
 from exactfd.geometry import outlines as module
 from exactfd.geometry import regions

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from exactfd.budget import Budget
+from exactfd.core.budget import Budget
 from exactfd.intrinsic.cloud import Cloud, distinct, first_occurrences
 from exactfd.intrinsic.neighbours import shortlist, tiles, tree
 from exactfd.intrinsic.neighbours.frame import frame_of

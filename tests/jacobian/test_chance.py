@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import exactfd as fd
-from exactfd.arithmetic import primes
-from exactfd.budget import Budget
+from exactfd.core.algebra import primes
+from exactfd.core.budget import Budget
 from exactfd.geometry.points import signs_at
 from exactfd.jacobian.chance import chance_of_error, seem_to_span
 from exactfd.jacobian.relations import RowList
@@ -35,7 +35,7 @@ def test_a_basis_spans_and_no_part_of_it_does(architecture, batch):
         rows = RowList(net, signs_at(net, points) > 0, np.column_stack([points, np.ones(30)]))
     else:
         rows = RowList(net, fd.regions(net).patterns > 0)
-    *_, form = rows.eliminate(next(primes(net)), Budget())
+    *_, form = rows.eliminate(next(primes(net.denominator)), Budget())
     assert form.rank == reference.dimension(net, None, points.tolist() if batch else None)
     assert verdict(rows, form.pivots)
     assert not any(verdict(rows, np.delete(form.pivots, i)) for i in range(form.rank))

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 import sympy
 
-from exactfd.arithmetic import matmul, primes, residues
-from exactfd.budget import Budget
+from exactfd.core.algebra import matmul, primes, residues
+from exactfd.core.budget import Budget
+from exactfd.core.numbers import fractions
 from exactfd.jacobian.frozen import Frozen
 from exactfd.jacobian.relations import RowList
 from exactfd.network import Network
-from exactfd.network.numbers import fractions
-from exactfd.numeric import jacobian
+from exactfd.rank.numeric import jacobian
 from tests import reference
 from tests.cases import random_case
 
@@ -29,7 +29,7 @@ def test_modular_and_float_rows_are_sympys_derivatives(seed):
     net = random_case(seed)[0]
     point = np.random.default_rng(seed).normal(size=net.inputs)
     gates = np.array(reference.signs_at(net, point.tolist())) > 0
-    expected, p = sympy_rows(net, gates, point), next(primes(net))
+    expected, p = sympy_rows(net, gates, point), next(primes(net.denominator))
     rows = RowList(net, gates[None], np.append(point, 1)[None]).rows(np.arange(net.outputs), p)
     assert (Frozen(net, p).rows(*rows[1:], np.arange(net.parameters)) == residues(expected, p)).all()
     assert np.allclose(jacobian(net, point[None]), expected.astype(float))

@@ -4,8 +4,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from exactfd.arithmetic import primes
-from exactfd.budget import Budget
+from exactfd.core.algebra import primes
+from exactfd.core.budget import Budget
 from exactfd.jacobian import RowSpace
 from exactfd.jacobian.identities import prove_identity
 from exactfd.jacobian.kernel import lifted_kernel
@@ -23,7 +23,7 @@ def in_kernel(net, vector, gates):
 def test_just_the_kernel_vectors_are_proved_and_their_facts_suffice(seed):
     (net, box), rng = random_case(seed), random.Random(seed)
     gates = np.array(list(reference.regions(net, box))) > 0
-    space = RowSpace(net, next(primes(net)))
+    space = RowSpace(net, next(primes(net.denominator)))
     space.add(gates)
     others = np.random.default_rng(seed).random((20, net.gates)) < 0.5
     for vector in [v for found in lifted_kernel(space, Budget()).vectors for v in found][:5]:

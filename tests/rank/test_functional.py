@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import exactfd as fd
-from exactfd.network.numbers import fractions
+from exactfd.core.numbers import fractions
 from tests import reference
 from tests.cases import CASES, random_case
 from tests.stress import SIDES, lattice_points, only, trial, with_vanishing_weights

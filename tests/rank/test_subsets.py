@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from exactfd.geometry.points import signs_at
-from exactfd.rank import profile, span_dimension
+from exactfd.rank.subsets import profile, span_dimension
 from tests import reference
 from tests.cases import random_case
 

@@ -7,8 +7,8 @@ import click
 import exactfd as fd
 from exactfd.cli import options
 from exactfd.cli.output import NO_SINGLE_VALUE, note, print_json, progress_bar
+from exactfd.core.files import check_writable
 from exactfd.errors import ExactfdError, InputError
-from exactfd.files import check_writable
 
 
 @click.command()
@@ -51,7 +51,7 @@ def command(
 
         batch = read_points(points, network.inputs)
     if numeric:
-        from exactfd.numeric.core import check_size
+        from exactfd.rank.numeric.core import check_size
 
         check_size(network, None if batch is None else len(batch))
     with progress_bar() as progress:

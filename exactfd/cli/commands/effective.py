@@ -36,7 +36,7 @@ def command(
     **source: Any,
 ) -> None:
     """The effective dimension of NET at every epsilon, or its expected dimension at every batch size."""
-    from exactfd.effective import batch_curve, staircase
+    from exactfd.rank.effective import batch_curve, staircase
 
     given: dict[str, Any] = {"largest": largest, "trials": trials}
     sizes = {name: value for name, value in given.items() if value is not None}

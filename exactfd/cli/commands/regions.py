@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 import click
 import numpy as np
 
-from exactfd.budget import Budget
 from exactfd.cli import options
 from exactfd.cli.output import NO_SINGLE_VALUE, note, print_json, progress_bar
+from exactfd.core.budget import Budget
+from exactfd.core.files import check_writable
 from exactfd.errors import InputError, OutOfBudget
-from exactfd.files import check_writable
 from exactfd.network import Network
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ def command(
     **source: Any,
 ) -> int:
     """Count, list or draw the activation regions of NET: a file, or an architecture such as 2,16,16,1."""
-    from exactfd.univariate import shallow
+    from exactfd.rank.univariate import shallow
 
     if through is not None and (output, certificate) != (None, None):
         raise InputError(

@@ -7,7 +7,6 @@ from typing import Any
 import click
 import numpy as np
 
-from exactfd.budget import DEFAULT_SECONDS
 from exactfd.cli.options import (
     box_option,
     certificate_option,
@@ -16,8 +15,9 @@ from exactfd.cli.options import (
     open_network,
 )
 from exactfd.cli.output import print_json
-from exactfd.files import check_writable
-from exactfd.network.numbers import to_json
+from exactfd.core.budget import DEFAULT_SECONDS
+from exactfd.core.files import check_writable
+from exactfd.core.numbers import to_json
 from exactfd.symbolic import Relations, layer_relations, relations
 from exactfd.symbolic.patterns import spell
 from exactfd.symbolic.relating import terms

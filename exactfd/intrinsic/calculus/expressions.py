@@ -8,8 +8,8 @@ from typing import Any
 
 import sympy as sp
 
+from exactfd.core.numbers import printed_rational
 from exactfd.errors import InputError
-from exactfd.network.numbers import printed_rational
 
 MAX_LENGTH = 2000  # characters; a page-wide formula has about 100
 MAX_POWER_BITS = 100_000  # sympy expands a power of numbers at once, and 9^9^9 would never end

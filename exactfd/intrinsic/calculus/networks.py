@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from exactfd.core.numbers import exact_array, fractions, over_common_denominator
 from exactfd.errors import InputError
 from exactfd.network import Network
-from exactfd.network.numbers import exact_array, fractions, over_common_denominator
 
 
 @dataclass(frozen=True)

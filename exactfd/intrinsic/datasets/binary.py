@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from exactfd.core.files import PathLike, read_bytes
 from exactfd.errors import InputError
-from exactfd.files import PathLike, read_bytes
 
 _IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 _CIFAR_SHAPE, _CIFAR_CLASSES = (3, 32, 32), 10

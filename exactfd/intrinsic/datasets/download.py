@@ -8,9 +8,9 @@ import urllib.request
 from pathlib import Path
 from typing import NamedTuple
 
-from exactfd.budget import Budget
+from exactfd.core.budget import Budget
+from exactfd.core.files import replacing
 from exactfd.errors import InputError
-from exactfd.files import replacing
 
 _PATIENCE = 60  # seconds of silence from the server
 _CHUNK = 1 << 20

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from exactfd.budget import Budget, Progress
+from exactfd.core.budget import Budget, Progress
+from exactfd.core.files import PathLike
 from exactfd.errors import InputError, require
-from exactfd.files import PathLike
 from exactfd.formats import read_table
 from exactfd.formats.guards import parsing
 from exactfd.intrinsic.datasets.binary import read_cifar, read_idx

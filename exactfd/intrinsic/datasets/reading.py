@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from exactfd.core.files import PathLike, read_bytes
 from exactfd.errors import InputError
-from exactfd.files import PathLike, read_bytes
 from exactfd.formats import read_table
 from exactfd.formats.guards import listing, naming, open_zip, parsing
 from exactfd.intrinsic.cloud import as_rows

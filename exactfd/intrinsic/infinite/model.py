@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from exactfd.core.box import Box
+from exactfd.core.numbers import exact_array, nearest_floats
 from exactfd.errors import InputError
 from exactfd.intrinsic.infinite.functions import Function, activation_of, weighting_of
 from exactfd.intrinsic.infinite.quadrature import Estimate, Rule, adapted_rule, box_rule
-from exactfd.network import Box
-from exactfd.network.numbers import exact_array, nearest_floats
 
 MAX_INPUTS = 20  # beyond this, nodes placed without knowing u's form miss its mass
 MAX_NODES = 1 << 20

@@ -7,11 +7,11 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import ndtr, softmax
 
+from exactfd.core.numbers import exact_array, nearest_floats
 from exactfd.errors import InputError
 from exactfd.intrinsic.infinite.model import BLOCK, InfiniteNetwork, whole_number
 from exactfd.intrinsic.infinite.quadrature import REPLICATES, ROUNDING, Rule
 from exactfd.network import Network
-from exactfd.network.numbers import exact_array, nearest_floats
 
 NODE_ENTRIES = 1 << 18  # in each replicate, so that a network with many inputs takes tens of MB
 BANDWIDTHS = (1e-9, 1e3)  # neurons have length 1: narrower bumps are lost to rounding, wider say nothing

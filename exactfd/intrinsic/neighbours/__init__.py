@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from exactfd.budget import Budget
+from exactfd.core.budget import Budget
 from exactfd.intrinsic.cloud import Cloud
 from exactfd.intrinsic.neighbours import tiles, tree
 from exactfd.intrinsic.neighbours.frame import frame_of

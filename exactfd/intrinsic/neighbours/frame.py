@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from exactfd.core.jit import jit
 from exactfd.intrinsic.cloud import Cloud
-from exactfd.jit import jit
 
 UNDERFLOW = 2.0**-100  # more than float32 can lose to underflow in a squared distance, in a frame's unit
 _LEAST_EXPONENT = -400  # so that the unit can be squared

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from exactfd.jit import jit
+from exactfd.core.jit import jit
 
 Block = tuple[np.ndarray, np.ndarray, np.ndarray]
 """Positions among the queries, their least squared distances in order, and those points' rows."""

@@ -13,12 +13,12 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from exactfd.budget import Budget
+from exactfd.core.budget import Budget
+from exactfd.core.jit import jit
 from exactfd.intrinsic.cloud import Cloud, blocks
 from exactfd.intrinsic.neighbours import shortlist
 from exactfd.intrinsic.neighbours.frame import UNDERFLOW, Frame, squared_distance
 from exactfd.intrinsic.neighbours.shortlist import Block, Shortlists, cut
-from exactfd.jit import jit
 
 TILE = 1024  # rows; the product of two tiles is 4 MB
 SPARE = 4  # candidates past the k-th, so that near ties seldom need the second pass

@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from exactfd.budget import Budget
+from exactfd.core.budget import Budget
+from exactfd.core.jit import jit
 from exactfd.intrinsic.cloud import Cloud, blocks
 from exactfd.intrinsic.neighbours import shortlist
 from exactfd.intrinsic.neighbours.frame import UNDERFLOW, Frame, squared_distance
 from exactfd.intrinsic.neighbours.shortlist import Block, Shortlists, cut
-from exactfd.jit import jit
 
 LEAF = 128  # a compile-time constant, so that a leaf is scanned by straight vector code
 _SHRINK = 1 - 2.0**-40  # a box's distance is rounded in another order than a point's

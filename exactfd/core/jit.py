@@ -1,0 +1,47 @@
+"""The one decorator for compiled loops: cached on disk, and announced when it has to compile."""
+
+import logging
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+from exactfd.core.budget import Clock
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class _Announcer(event.Listener):
+    def __init__(self) -> None:
+        self.announced = False
+        self.starts: list[float] = []
+
+    def on_start(self, compilation: Any) -> None:
+        self.starts.append(time.monotonic())
+        if not self.announced and compilation.data["dispatcher"].py_func.__module__.startswith("exactfd"):
+            self.announced = True
+            logging.getLogger("exactfd").warning("compiling for this machine, once: up to half a minute")
+
+    def on_end(self, compilation: Any) -> None:
+        start = self.starts.pop()
+        if not self.starts:
+            Clock.compiling += time.monotonic() - start
+
+
+event.register("numba:compile", _Announcer())
+
+
+def jit(**options: Any) -> Callable[[Function], Function]:
+    """`numba.njit` with a cache, which numba keeps in the user's folder if the install is read-only."""
+
+    def decorate(function: Function) -> Function:
+        dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
+        try:
+            dispatcher.enable_caching()
+        except RuntimeError:
+            logging.getLogger("exactfd").info("no writable cache folder: set NUMBA_CACHE_DIR")
+        return cast(Function, dispatcher)
+
+    return decorate

@@ -1,8 +1,0 @@
-"""Dimension over the regions that a distribution of inputs makes likely (chapter 3 of Liang's thesis)."""
-
-from exactfd.effective.batches import BatchCurve, batch_curve
-from exactfd.effective.result import EffectiveDimension
-from exactfd.effective.stairs import Staircase, staircase
-from exactfd.effective.threshold import effective_dimension
-
-__all__ = ["BatchCurve", "EffectiveDimension", "Staircase", "batch_curve", "effective_dimension", "staircase"]

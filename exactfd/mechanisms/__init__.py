@@ -1,6 +1,0 @@
-"""Where the missing dimensions go: the kernel of the Jacobian, split by the mechanisms that cause it."""
-
-from exactfd.mechanisms.explain import symmetries
-from exactfd.mechanisms.result import MECHANISMS, Finding, Symmetries
-
-__all__ = ["MECHANISMS", "Finding", "Symmetries", "symmetries"]

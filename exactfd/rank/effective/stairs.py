@@ -1,0 +1,106 @@
+"""The effective dimension for every epsilon at once."""
+
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+from exactfd.core.budget import DEFAULT_SECONDS, Budget, Progress
+from exactfd.core.files import PathLike
+from exactfd.errors import InputError
+from exactfd.network import Network
+from exactfd.rank.effective.tables import Tabular
+from exactfd.rank.effective.weighed import pose, weigh
+
+_LEAST_DRAWN = 1e-20  # a far tail of the normal law would take up the whole axis
+
+
+class Step(NamedTuple):
+    """From this `epsilon` down to the next step's, so many `regions`, of that total `measure`, are effective.
+
+    `epsilon` is a region's mass, rounded; `text` keeps a rational one exact, and a tiny one from
+    underflowing. A step is not `certain` if it joins masses that were too close to put in order.
+    """
+
+    epsilon: float
+    dimension: int
+    regions: int
+    measure: float
+    text: str
+    certain: bool
+
+
+@dataclass(frozen=True, repr=False)
+class Staircase(Tabular):
+    """The steps, from the largest epsilon down. Above the first the dimension is 0."""
+
+    rows: list[Step]
+    measure: str
+    architecture_bound: int
+    notes: tuple[str, ...]
+
+    def to_json(self) -> dict[str, Any]:
+        steps = [step._asdict() for step in self.rows]
+        return {
+            "measure": self.measure,
+            "architecture_bound": self.architecture_bound,
+            "steps": steps,
+            "notes": self.notes,
+        }
+
+    def plot(self, path: PathLike) -> None:
+        from exactfd.plots.curves import Curve, Panel, draw_curves
+
+        steps = [step for step in reversed(self.rows) if step.epsilon >= _LEAST_DRAWN]
+        x = [steps[0].epsilon / 3 if steps else _LEAST_DRAWN, *(step.epsilon for step in steps), 1]
+        y = [*(step.dimension for step in steps), 0]
+        axes = {"xlabel": "epsilon", "ylabel": "effective dimension", "xscale": "log"}
+        panel = Panel([Curve("proved", x, [y[0], *y], "steps")], axes, {"bound": self.architecture_bound})
+        draw_curves(path, self._frame()[0].rstrip(":"), panel)
+
+    def _show(self, row: Step) -> dict[str, str]:
+        epsilon = f"{row.epsilon:.6g}" if row.epsilon > 1e-300 or "/" in row.text else f"{row.text:.30}"
+        return {
+            "epsilon up to": epsilon,
+            "dimension": f"{row.dimension:,}",
+            "regions": f"{row.regions:,}",
+            "their measure": f"{row.measure:.6f}",
+        }
+
+    def _frame(self) -> tuple[str, list[str]]:
+        title = f"The effective dimension under {self.measure}, of at most {self.architecture_bound:,}:"
+        return title, [f"Note: {note}." for note in self.notes]
+
+
+def staircase(
+    net: Network,
+    measure: Any = "normal",
+    box: Any = None,
+    zeros: str | None = None,
+    budget: float | None = DEFAULT_SECONDS,
+    progress: Progress | None = None,
+) -> Staircase:
+    """The proved effective dimension at every epsilon. It raises `OutOfBudget` if the time ends first.
+
+    >>> net = Network([([[1], [1]], [0, -1]), ([[1, 1]], [0])])
+    >>> [(step.text, step.dimension) for step in staircase(net, "cauchy").rows]
+    [('1/2', 1), ('1/4', 5)]
+    """
+    weights, domain = pose(net, measure, box, zeros)
+    weighed = weigh(net, weights, domain, Budget(budget, progress))
+    levels, notes = list(weighed.masses.levels()), list(net.notes)
+    if faults := [gate for gate in weighed.faults if gate >= 0]:
+        fault = f"{net.gate_name(faults[0])} is exactly 0"
+        if zeros == "exclude" and len(faults) == len(weighed.faults):
+            raise InputError(f"no region is parametrically smooth: {fault}")
+        notes.append(f"{len(faults):,} of the regions are not parametrically smooth: {fault} on one")
+    counted = [[i for i in level.regions if zeros != "exclude" or weighed.faults[i] < 0] for level in levels]
+    ranks = weighed.ranks([i for regions in counted for i in regions], list(accumulate(map(len, counted))))
+    steps, regions, total = [], 0, 0.0
+    for level, rank in zip(levels, ranks, strict=True):
+        regions, total = regions + len(level.regions), min(1.0, total + len(level.regions) * level.rounded)
+        steps.append(Step(level.rounded, rank, regions, total, level.text, level.certain))
+    if not levels:
+        notes.append("no region has any mass, so the dimension is 0 at every epsilon")
+    if not all(level.certain for level in levels):
+        notes.append("some masses are too close to put in order, and share a step")
+    return Staircase(steps, str(weights), net.architecture_bound, tuple(notes))

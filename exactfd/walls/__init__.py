@@ -1,5 +1,0 @@
-"""Lower bounds on the dimension from walls, without enumerating regions."""
-
-from exactfd.walls.search import WallSearch
-
-__all__ = ["WallSearch"]

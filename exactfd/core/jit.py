@@ -14,13 +14,17 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class _Announcer(event.Listener):
+    """Hears of every compilation in the process, those of the user's own functions too."""
+
     def __init__(self) -> None:
         self.announced = False
         self.starts: list[float] = []
 
     def on_start(self, compilation: Any) -> None:
         self.starts.append(time.monotonic())
-        if not self.announced and compilation.data["dispatcher"].py_func.__module__.startswith("exactfd"):
+        function = compilation.data["dispatcher"].py_func
+        module = function.__module__ or ""  # a function made by `exec` has none
+        if not self.announced and module.startswith("exactfd."):
             self.announced = True
             logging.getLogger("exactfd").warning("compiling for this machine, once: up to half a minute")
 

@@ -19,14 +19,14 @@ _HOMES = {
     "effective_dimension": "rank.effective",
     "staircase": "rank.effective",
     "batch_curve": "rank.effective",
-    "survey": "papers.experiments",
+    "survey": "papers.surveys",
     "check": "checker",
     "graph": "symbolic",
     "open_paths": "symbolic",
     "relations": "symbolic",
     "sweep": "symbolic",
     "falsify": "papers.conjectures",
-    "verify": "papers.claims",
+    "verify": "papers.audit",
     "lid": "intrinsic",
 }
 __all__ = list(_HOMES)

@@ -7,8 +7,8 @@ import click
 
 from exactfd.cli import options, output
 from exactfd.errors import InputError
-from exactfd.papers.experiments.context import Context
-from exactfd.papers.experiments.registry import EXPERIMENTS, find, reproduce
+from exactfd.papers.context import Context
+from exactfd.papers.reproduction import EXPERIMENTS, find, reproduce
 
 _LIST = "\b\nExperiments (those marked * run only when named):\n" + "\n".join(
     f"  {name + '*' * (not entry.usual):23}{entry.about}" for name, entry in EXPERIMENTS.items()

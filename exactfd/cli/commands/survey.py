@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from exactfd.cli import options, output, results
-from exactfd.papers.experiments import survey
+from exactfd.papers.surveys import survey
 
 
 @click.command()

@@ -8,8 +8,8 @@ import click
 from exactfd.cli.options import json_option, network_options, open_network
 from exactfd.cli.output import print_json, print_table, progress_bar
 from exactfd.core.files import replacing
-from exactfd.papers.claims import verify
-from exactfd.papers.claims.registry import select
+from exactfd.papers.audit import verify
+from exactfd.papers.catalogue import select
 
 
 @click.command()
@@ -41,7 +41,7 @@ def command(
     with nullcontext() if report is None else replacing(report) as scratch, progress_bar() as progress:
         audit = verify(claims, on=net, thorough=thorough, progress=progress)
         if scratch is not None:
-            from exactfd.papers.claims.report import page
+            from exactfd.papers.report import page
 
             scratch.write_text(page(audit, on), "utf-8", "replace")
     if as_json:

@@ -1,0 +1,1 @@
+"""Dominique Barbe, *Intrinsic Dimensionality and Neural Networks* (report, 2017)."""

@@ -1,0 +1,85 @@
+"""What a run trains on, at which size, and how its outcome is stated."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from exactfd.errors import InputError
+from exactfd.intrinsic.datasets.images import TITLES, locate, missing
+from exactfd.papers.barbe.experiments import autoencoders
+from exactfd.papers.barbe.experiments.findings import Judgement
+from exactfd.papers.context import Context
+
+BUILT_IN = "digits"
+RATE = 0.002  # the report's for Figure 3; it gives none for Figures 1, 2 and 5 to 8
+
+
+@dataclass(frozen=True)
+class Size:
+    """`limit` images in each part of a set (None is all), and LID at `sample` points in Figures 1 and 2."""
+
+    limit: int | None
+    epochs: int
+    sample: int | None
+    dense: tuple[int, ...]
+    convolutional: tuple[int, ...]
+    widths: tuple[int, ...]  # in Figure 7
+    seeds: int  # for each data set in Figure 8
+
+
+SMALL = Size(10_000, 20, 2_000, (8, 16, 32, 64, 128), (1, 4), (64, 128, 256, 512), 2)
+FULL = Size(None, 50, None, (8, 16, 32, 64, 128, 256), (1, 2, 4, 8, 16), (64, 128, 256, 512, 1024), 7)
+
+
+class Plan:
+    """Those of the `wanted` data sets that are to be had, or the built-in one if no folder is named."""
+
+    def __init__(self, context: Context, *wanted: str) -> None:
+        self.context, self.size = context, FULL if context.full else SMALL
+        self.folder = context.data or (context.out / "data" if context.download and context.out else None)
+        autoencoders.pytorch()
+        if self.folder is None:
+            self.datasets, self.absent = [BUILT_IN], []
+            return
+        self.datasets = [
+            name for name in wanted if locate(name, self.folder, context.download, context.progress)
+        ]
+        self.absent = [name for name in wanted if name not in self.datasets]
+        if not self.datasets:
+            raise InputError(missing(self.absent, self.folder))
+
+    def task(self, model: str, dataset: str | None = None, **changes: Any) -> dict[str, Any]:
+        return {
+            "dataset": dataset or self.datasets[0],
+            "folder": None if self.folder is None else str(self.folder.resolve()),
+            "limit": self.size.limit,
+            "model": model,
+            "epochs": self.size.epochs,
+            "rate": RATE,
+            "seed": 0,
+        } | changes
+
+    @property
+    def title(self) -> str:
+        return " and ".join(TITLES[name] for name in self.datasets)
+
+    def outcome(self, judgement: Judgement, tasks: list[dict[str, Any]], **measured: Any) -> dict[str, Any]:
+        """A finding that fails on the sets that were run fails; one that holds needs all of the report's."""
+        epochs = " or ".join(map(str, sorted({task["epochs"] for task in tasks})))
+        images = (
+            "all" if self.size.limit is None or BUILT_IN in self.datasets else f"up to {self.size.limit:,}"
+        )
+        scope = f"{self.title}, {images} training images, {epochs} epoch{'s' * (epochs != '1')}"
+        verdict = "reproduced" if judgement.agrees else "not-reproduced"
+        if BUILT_IN in self.datasets:
+            verdict, scope = "not-checkable", f"{scope}; this small set does not test the report's claim"
+        elif self.absent:
+            scope += f"; {' and '.join(TITLES[name] for name in self.absent)} not found, and not run"
+            verdict = "not-checkable" if judgement.agrees else verdict
+        summary = f"{verdict} ({scope}): {judgement.details[0]}"
+        return {
+            "summary": summary,
+            "verdict": verdict,
+            "scope": scope,
+            "details": judgement.details,
+            **measured,
+        }

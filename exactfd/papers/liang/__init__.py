@@ -1,0 +1,1 @@
+"""Zhen Liang, *On Functional Dimension of Univariate ReLU Neural Networks* (thesis, 2024)."""

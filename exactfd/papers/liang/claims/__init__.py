@@ -1,0 +1,16 @@
+"""The mathematical claims of Zhen Liang, On Functional Dimension of Univariate ReLU Neural Networks.
+
+A check's keyword arguments are the parts of its statement. Their defaults are the thesis's, and the tests
+change them to show that the verdict changes too.
+"""
+
+import re
+
+from exactfd.papers.liang.claims import dimensions, expectations, path_sums, probability, sequences, slopes
+
+_TOPICS = path_sums, slopes, sequences, dimensions, expectations, probability
+
+CLAIMS = sorted(
+    (claim for topic in _TOPICS for claim in topic.CLAIMS),
+    key=lambda claim: ([int(number) for number in re.findall(r"\d+", claim.id)], claim.id),
+)

@@ -8,6 +8,8 @@ _HOMES = {
     "ExactfdError": "errors",
     "InputError": "errors",
     "Network": "network",
+    "Builder": "core.builder",
+    "Tensor": "core.tensor",
     "load": "formats",
     "regions": "geometry",
     "iter_regions": "geometry",

@@ -1,66 +1,41 @@
-"""A fully connected ReLU network with exact rational parameters."""
+"""A piecewise linear network with exact rational parameters: the model, with the circuit that computes it."""
 
 import json
-import math
 import operator
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from fractions import Fraction
-from itertools import accumulate, pairwise
+from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from exactfd.core import steps
 from exactfd.core.box import Box
+from exactfd.core.circuit import Circuit
 from exactfd.core.files import PathLike, write_text
-from exactfd.core.layer import Layer
-from exactfd.core.numbers import exact_array, fractions, over_common_denominator, rational, to_json
+from exactfd.core.graph import Graph, check_normalisations
+from exactfd.core.layer import DenseLayer
+from exactfd.core.limits import MAX_LAYERS, MAX_PARAMETERS
+from exactfd.core.lowering import lower
+from exactfd.core.normalisation import Normalisation
+from exactfd.core.numbers import exact_array, fractions, over_common_denominator, to_json
+from exactfd.core.softmax import contrasts
+from exactfd.core.tensor import Tensor
 from exactfd.errors import InputError
 
 FORMAT, VERSION = "exactfd-network", 1
-MAX_PARAMETERS = 50_000_000  # 400 MB as float64
-MAX_LAYERS = 500
 
 
-@dataclass(frozen=True)
-class Normalisation:
-    """The fixed map x -> scale * x + shift, coordinate by coordinate. It holds no parameters."""
+class Network(Circuit):
+    """From a `Graph`, as a `Builder` makes it, or from the layers (W, b) of a dense chain.
 
-    scale: tuple[Fraction, ...]
-    shift: tuple[Fraction, ...]
-
-    @classmethod
-    def of(cls, scale: Iterable[Any], shift: Iterable[Any], place: str = "normalisation") -> "Normalisation":
-        exact = cls(*(tuple(rational(entry, place) for entry in part) for part in (scale, shift)))
-        if len(exact.scale) != len(exact.shift) or 0 in exact.scale:
-            raise InputError(f"{place}: expected a shift and a scale other than 0 for each coordinate")
-        return exact
-
-    def __call__(self, points: np.ndarray) -> np.ndarray:
-        return fractions(points) * np.array(self.scale) + np.array(self.shift)
-
-    def inverse(self) -> "Normalisation":
-        pairs = zip(self.scale, self.shift, strict=True)
-        return Normalisation(tuple(1 / a for a in self.scale), tuple(-b / a for a, b in pairs))
-
-    def image(self, box: Box) -> Box:
-        sides = []
-        for side, a, b in zip(box.sides, self.scale, self.shift, strict=True):
-            low, high = (None if end is None else a * end + b for end in side)
-            sides.append((low, high) if a > 0 else (high, low))
-        return Box(tuple(sides))
-
-
-class Network:
-    """Layers (W, b), with W of shape (out, in) and b None for no biases.
-
-    Hidden layers have a ReLU, unless given as (W, b, False); the last has one if `output_relu`.
-    An input in the user's units is clamped to `clamp` and passed through `input_map`, which gives its
-    *inner* coordinates. The algorithms see only the layers and inner coordinates.
-
-    Parameters are numbered by layer, then by neuron: its weights, then its bias. The neurons that have
-    a ReLU are the *gates*, numbered from 0 in the same order.
+    W has shape (out, in), and b is None for no biases. Hidden layers have a ReLU, unless given as
+    (W, b, False); the last has one if `output_relu`. An input in the user's units is clamped to `clamp` and
+    passed through `input_map`, which gives its *inner* coordinates. The algorithms see only the circuit and
+    inner coordinates.
 
     >>> net = Network([([[1], [-1]], [0, "1/3"]), ([[1, 0.5]], [1])])
     >>> net.architecture, net.parameters, net.architecture_bound, net([-1])
@@ -69,7 +44,7 @@ class Network:
 
     def __init__(
         self,
-        layers: Iterable[Any],
+        layers: Iterable[Any] | Graph | Circuit,
         output_relu: bool = False,
         *,
         input_map: Normalisation | None = None,
@@ -77,21 +52,60 @@ class Network:
         clamp: Any = None,
         notes: Iterable[str] = (),
     ) -> None:
-        self.layers = _layers(layers, output_relu)
-        self.architecture = check_architecture([self.layers[0].fan_in, *(a.width for a in self.layers)])
-        self.inputs, self.outputs = self.architecture[0], self.architecture[-1]
-        for name, fixed, size in (("input", input_map, self.inputs), ("output", output_map, self.outputs)):
-            if fixed is not None and len(fixed.scale) != size:
-                raise InputError(f"the {name} normalisation has {len(fixed.scale)} entries: expected {size}")
-        self.input_map, self.output_map = input_map, output_map
+        self._graph: Graph | None = None
+        self.softmax: tuple[tuple[int, ...], ...] = ()
+        if isinstance(layers, Graph):
+            self._graph = graph = _ending_in_relu(layers) if output_relu else layers
+            self.softmax = graph.softmax
+            input_map = input_map or graph.input_map
+            output_map = output_map or graph.output_map
+            clamp = graph.clamp if clamp is None else clamp
+            notes = (*graph.notes, *notes)
+            layers = lower(graph)
+        if isinstance(layers, Circuit):
+            circuit = layers
+            super().__init__(
+                circuit.layers,
+                circuit.theta,
+                circuit.parameter_offsets,
+                circuit.provenance,
+                circuit.tournaments,
+            )
+        else:
+            super().__init__(_dense_layers(layers, output_relu))
+            check_architecture(self.architecture)
+        check_normalisations(input_map, output_map, self.inputs, self.outputs)
+        self.input_shape = (self.inputs,) if self._graph is None else self._graph.input_shape
+        self.input_map = input_map
+        self.output_map = output_map
         self.clamp = None if clamp is None else Box.of(clamp, self.inputs)
         self.notes = tuple(notes)
-        self.output_relu = self.layers[-1].relu
-        self.parameter_offsets = (0, *accumulate(a.width * a.block for a in self.layers))
-        self.gate_offsets = (0, *accumulate(a.width * a.relu for a in self.layers))
-        self.parameters, self.gates = self.parameter_offsets[-1], self.gate_offsets[-1]
-        self.hidden = sum(self.architecture[1:-1])
-        self.architecture_bound = self.parameters - self.hidden
+
+    @cached_property
+    def graph(self) -> Graph:
+        """The model as steps and named tensors."""
+        graph = self._graph or Graph(self.input_shape, _chain_steps(self.chain("a graph of steps")))
+        return replace(
+            graph, input_map=self.input_map, output_map=self.output_map, clamp=self.clamp, notes=self.notes
+        )
+
+    @cached_property
+    def contrasts(self) -> "Network":
+        """A network with no softmax that has this one's gates and dimension: itself, if it has none."""
+        if not self.softmax:
+            return self
+        scale = self.output_map.scale if self.output_map else (Fraction(1),) * self.outputs
+        circuit = contrasts(self, self.softmax, scale)
+        net = Network(circuit, input_map=self.input_map, clamp=self.clamp, notes=self.notes)
+        net.input_shape = self.input_shape
+        return net
+
+    @cached_property
+    def architecture_bound(self) -> int:
+        """No value of the parameters gives a greater dimension."""
+        if self.softmax:
+            return self.contrasts.architecture_bound
+        return self.parameters - self.hidden if self.is_chain else self.parameters
 
     @classmethod
     def random(
@@ -126,21 +140,9 @@ class Network:
 
         return exactfd.load(module)
 
-    @property
-    def denominator(self) -> int:
-        """What a prime must not divide, if the parameters are to have residues. Floats need an odd one."""
-        return math.prod(layer.integers[1] for layer in self.layers if layer.matrix.dtype == object)
-
     def with_output_relu(self) -> "Network":
         """The same parameters, with a ReLU on the last layer."""
-        return Network(
-            self.layers,
-            True,
-            input_map=self.input_map,
-            output_map=self.output_map,
-            clamp=self.clamp,
-            notes=self.notes,
-        )
+        return self if self.output_relu else Network(self.graph, output_relu=True)
 
     def domain(self, box: Any = None) -> Box:
         """The part of `box` that the network does not clamp away, in the user's units."""
@@ -158,13 +160,23 @@ class Network:
     def as_points(self, points: Any) -> np.ndarray:
         """Points as an exact array with a row each."""
         exact = exact_array(points, "points")
-        if exact.ndim == 1 and exact.size:
+        if exact.shape == self.input_shape:
+            exact = exact.reshape(1, -1)
+        elif exact.ndim == 1 and exact.size:
             exact = exact[:, None] if self.inputs == 1 else exact[None]
         elif exact.ndim > 2 and exact.size:
+            self._check_layout(exact.shape[1:])
             exact = exact.reshape(len(exact), -1)
         if exact.ndim != 2 or exact.shape[1] != self.inputs or not len(exact):
             raise InputError(f"points have shape {exact.shape}: expected rows of {self.inputs} coordinates")
         return exact
+
+    def _check_layout(self, shape: tuple[int, ...]) -> None:
+        """An image with its channels at the other end has the right size, and would be scrambled."""
+        given = [length for length in shape if length != 1]
+        wanted = [length for length in self.input_shape if length != 1]
+        if len(wanted) > 1 and len(given) > 1 and given != wanted:
+            raise InputError(f"a point has shape {shape}: expected {self.input_shape}, or a flat row")
 
     def inner_points(self, points: Any) -> np.ndarray:
         """Points in the user's units as an exact array in inner coordinates."""
@@ -181,25 +193,19 @@ class Network:
         return inner if self.input_map is None else self.input_map.inverse()(inner)
 
     def __call__(self, point: Any) -> tuple[Fraction, ...]:
-        """The exact outputs at one point."""
-        h, denominator = over_common_denominator(self.inner_points([point])[0])
+        """The exact outputs at one point, before any softmax."""
+        points = self.inner_points(
+            exact_array(point, "the point").reshape(1) if np.ndim(point) == 0 else point
+        )
+        if len(points) != 1:
+            raise InputError(f"expected one point of {self.inputs} coordinates, not {len(points)} points")
+        h, denominator = over_common_denominator(points[0])
         for layer in self.layers:
             numerators, scale = layer.integers
             h, denominator = numerators @ np.array([*h, denominator], object), denominator * scale
-            if layer.relu:
-                h[h < 0] = 0
+            h[: layer.gates] = np.maximum(h[: layer.gates], 0)
         h = h * Fraction(1, denominator)
         return tuple(h if self.output_map is None else self.output_map(h))
-
-    def neuron(self, gate: int) -> tuple[int, int]:
-        """A gate's layer and its place there, both from 0."""
-        layer = int(np.searchsorted(self.gate_offsets, gate, side="right")) - 1
-        return layer, int(gate) - self.gate_offsets[layer]
-
-    def gate_name(self, gate: int) -> str:
-        """A gate as users count: from 1."""
-        layer, index = self.neuron(gate)
-        return f"layer {layer + 1}, neuron {index + 1}"
 
     def to_json(self) -> dict[str, Any]:
         """The stored form. A number is an integer or "p/q", so that no reader rounds it."""
@@ -224,8 +230,13 @@ class Network:
         write_text(path, json.dumps(self.to_json()) + "\n")
 
     def __repr__(self) -> str:
+        if self.is_chain:
+            shape = "-".join(map(str, self.architecture))
+        else:
+            shape = f"from {self.inputs:,} inputs to {self.outputs:,} outputs, {self.gates:,} gates"
         relu = ", output ReLU" if self.output_relu else ""
-        return f"<Network {'-'.join(map(str, self.architecture))}, {self.parameters:,} parameters{relu}>"
+        softmax = ", softmax" if self.softmax else ""
+        return f"<Network {shape}, {self.parameters:,} parameters{relu}{softmax}>"
 
 
 def check_architecture(architecture: Any) -> tuple[int, ...]:
@@ -249,18 +260,18 @@ def check_architecture(architecture: Any) -> tuple[int, ...]:
     return widths
 
 
-def _layers(specs: Iterable[Any], output_relu: bool) -> tuple[Layer, ...]:
+def _dense_layers(specs: Iterable[Any], output_relu: bool) -> tuple[DenseLayer, ...]:
     given = list(specs) if isinstance(specs, Iterable) else []
     if not given:
         raise InputError("a network needs a list of one or more layers, each (weights, biases)")
-    layers: list[Layer] = []
+    layers: list[DenseLayer] = []
     for number, spec in enumerate(given, 1):
         last = number == len(given)
-        if isinstance(spec, Layer):
-            layer = Layer(spec.matrix, spec.has_bias, spec.relu or (last and output_relu))
+        if isinstance(spec, DenseLayer):
+            layer = DenseLayer(spec.matrix, spec.has_bias, spec.relu or (last and output_relu))
         elif isinstance(spec, tuple | list) and len(spec) in (2, 3):
             relu = (spec[2] if len(spec) == 3 else not last) or (last and output_relu)
-            layer = Layer.of(spec[0], spec[1], relu, f"layer {number}")
+            layer = DenseLayer.of(spec[0], spec[1], relu, f"layer {number}")
         else:
             raise InputError(f"layer {number}: expected (weights, biases), with None for no biases")
         if layers and layer.fan_in != layers[-1].width:
@@ -270,3 +281,18 @@ def _layers(specs: Iterable[Any], output_relu: bool) -> tuple[Layer, ...]:
             )
         layers.append(layer)
     return tuple(layers)
+
+
+def _chain_steps(layers: Sequence[DenseLayer]) -> tuple[steps.Step, ...]:
+    chain: list[steps.Step] = []
+    for number, layer in enumerate(layers, 1):
+        weights = Tensor(f"layer{number}.weights", layer.weights)
+        biases = None if layer.biases is None else Tensor(f"layer{number}.biases", layer.biases)
+        chain.append(steps.Dense(f"layer{number}", (len(chain),), weights, biases))
+        if layer.relu:
+            chain.append(steps.Relu(f"relu{number}", (len(chain),)))
+    return tuple(chain)
+
+
+def _ending_in_relu(graph: Graph) -> Graph:
+    return replace(graph, steps=(*graph.steps, steps.Relu("output_relu", (len(graph.steps),))))

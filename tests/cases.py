@@ -8,7 +8,8 @@ import random
 from fractions import Fraction
 from itertools import pairwise
 
-from exactfd.network import Network, Normalisation
+from exactfd.core.normalisation import Normalisation
+from exactfd.network import Network
 
 ULP_ABOVE_ONE = math.nextafter(1, 2)
 SUBNORMAL = 5e-324

@@ -2,12 +2,17 @@
 
 An *exact array* is a numpy array of float64, each entry meaning its binary value, or of `Fraction`
 objects where some entry is no float64. `Fraction(entry)` is right for both.
+
+A library can make the processor take subnormal floats for 0, as `torch.set_flush_denormal` does. So they are
+read by their bits, and held as fractions. The error bounds of the float filters allow for any underflow.
 """
 
 import math
 import numbers
 import re
+import struct
 import sys
+from collections.abc import Sequence
 from decimal import Decimal, InvalidOperation
 from fractions import Fraction
 from typing import Any
@@ -21,6 +26,9 @@ _MAX_BITS = math.ceil(MAX_DIGITS * math.log2(10))
 _FLOAT_INTEGERS = 1 << 53
 _MANY = 64  # floats, from which array operations beat a loop
 _LARGEST_FLOAT = int(sys.float_info.max)
+_SMALLEST_NORMAL = sys.float_info.min
+_SIGN = 1 << 63
+_SUBNORMAL_END = 1 << 52  # the bits of a subnormal float64, less the sign, count units of 2^-1074 below this
 _SHORT_NUMBER = re.compile(r" ?(-?\d{1,99})(?:/([1-9]\d{0,99})|(?:\.\d{1,99})?(?:[eE][-+]?\d\d?)?)")
 
 
@@ -60,6 +68,11 @@ def _convert(value: Any) -> Fraction | None:
         return None if too_long else Fraction(value)
     if isinstance(value, numbers.Rational):
         return Fraction(int(value.numerator), int(value.denominator))
+    if isinstance(value, np.floating) and value.itemsize < 8:
+        value = _widened(np.asarray(value)).item()
+    if isinstance(value, float) and abs(value) < _SMALLEST_NORMAL:
+        (bits,) = struct.unpack("<Q", struct.pack("<d", value))
+        return Fraction(-(bits - _SIGN) if bits & _SIGN else bits, 1 << 1074)
     if hasattr(value, "as_integer_ratio"):
         return Fraction(*value.as_integer_ratio())
     if hasattr(value, "q"):  # flint's rationals
@@ -76,15 +89,13 @@ def _show(value: Any) -> str:
 
 def exact_array(values: Any, place: str) -> np.ndarray:
     """A new exact array of the same shape, from nested lists, an array, a tensor or a sympy matrix."""
-    if hasattr(values, "detach"):  # a tensor: numpy has no bfloat16, and float64 holds every narrower float
+    if hasattr(values, "detach"):
         values = values.detach().cpu()
-        values = (values.double() if values.is_floating_point() else values).numpy()
+        if values.is_floating_point() and values.element_size() < 4:  # numpy has no bfloat16
+            values = values.float()
+        values = values.numpy()
     if isinstance(values, np.ndarray) and _fits_float64(values):
-        floats = np.array(values, dtype=np.float64, order="C")
-        if np.isfinite(floats).all():
-            return floats
-        index = tuple(np.argwhere(~np.isfinite(floats))[0])
-        raise InputError(f"{_entry(place, index)} is {floats[index]}: expected a finite number")
+        return _from_floats(_widened(values), place)
     try:
         entries = np.array(values, dtype=object)
     except ValueError:
@@ -105,10 +116,34 @@ def exact_array(values: Any, place: str) -> np.ndarray:
     return np.array([Fraction(x) if type(x) is float else x for x in exact]).reshape(entries.shape)
 
 
+def _widened(values: np.ndarray) -> np.ndarray:
+    """A new float64 array with the same values, subnormal ones too."""
+    if values.dtype.name == "bfloat16":
+        values = (values.view(np.uint16).astype(np.uint32) << np.uint32(16)).view(np.float32)
+    floats = np.array(values, dtype=np.float64, order="C")
+    if values.dtype == np.float32 and values.size:
+        units = np.asarray(values.view(np.uint32) & np.uint32(0x7FFFFFFF))
+        subnormal = (units > 0) & (units < 1 << 23)
+        floats[subnormal] = np.copysign(np.ldexp(units[subnormal].astype(float), -149), floats[subnormal])
+    return floats
+
+
+def _from_floats(floats: np.ndarray, place: str) -> np.ndarray:
+    if not np.isfinite(floats).all():
+        index = tuple(np.argwhere(~np.isfinite(floats))[0])
+        raise InputError(f"{_entry(place, index)} is {floats[index]}: expected a finite number")
+    units = floats.view(np.uint64) & np.uint64(_SIGN - 1)
+    if not ((units > 0) & (units < _SUBNORMAL_END)).any():
+        return floats
+    return np.array([rational(entry, place) for entry in floats.ravel().tolist()]).reshape(floats.shape)
+
+
 def _float_if_exact(value: Any) -> float | Fraction:
     p, q = _ratio(value)
-    if q & (q - 1) == 0 and abs(p) <= q * _LARGEST_FLOAT and (p / q).as_integer_ratio() == (p, q):
-        return p / q
+    if q & (q - 1) == 0 and abs(p) <= q * _LARGEST_FLOAT:
+        nearest = p / q
+        if p == 0 or (abs(nearest) >= _SMALLEST_NORMAL and nearest.as_integer_ratio() == (p, q)):
+            return nearest
     return Fraction(p, q)
 
 
@@ -152,7 +187,36 @@ def _nearest(value: Fraction) -> float:
 
 def fractions(array: np.ndarray) -> np.ndarray:
     """An exact array as `Fraction` objects."""
-    return array if array.dtype == object else np.frompyfunc(Fraction, 1, 1)(array)
+    return array if array.dtype == object else np.asarray(np.frompyfunc(Fraction, 1, 1)(array), object)
+
+
+def exact_concatenation(parts: Sequence[np.ndarray]) -> np.ndarray:
+    """Exact arrays joined along their first axis."""
+    if any(part.dtype == object for part in parts):
+        parts = [fractions(part) for part in parts]
+    return np.concatenate(parts)
+
+
+def exact_product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The products of two exact arrays of one shape, entry by entry."""
+    if a.dtype != object and b.dtype != object:
+        with np.errstate(all="ignore"):
+            product = a * b
+        short = _significant_bits(a) + _significant_bits(b) <= 53
+        shifted = (_significant_bits(a) == 1) | (_significant_bits(b) == 1)  # times a power of two
+        in_range = np.isfinite(product) & (np.abs(product) > _SMALLEST_NORMAL)
+        if (((short | shifted) & in_range) | (a == 0) | (b == 0)).all():
+            return product
+    return fractions(a) * fractions(b)
+
+
+def _significant_bits(floats: np.ndarray) -> np.ndarray:
+    digits = (np.frexp(floats)[0] * _FLOAT_INTEGERS).astype(np.int64)
+    return 53 - _trailing_zeros(digits)
+
+
+def _trailing_zeros(integers: np.ndarray) -> np.ndarray:
+    return np.bitwise_count((integers & -integers) - 1).astype(np.int64)
 
 
 def over_common_denominator(array: np.ndarray) -> tuple[np.ndarray, int]:
@@ -168,7 +232,7 @@ def over_common_denominator(array: np.ndarray) -> tuple[np.ndarray, int]:
 def _over_power_of_two(floats: np.ndarray) -> tuple[np.ndarray, int]:
     mantissas, exponents = np.frexp(floats)
     digits = (mantissas * _FLOAT_INTEGERS).astype(np.int64)
-    zeros = np.bitwise_count((digits & -digits) - 1).astype(np.int64)
+    zeros = _trailing_zeros(digits)
     lowest = np.where(digits, exponents - 53 + zeros, 0)  # the power of two of each entry's last bit
     shift = -int(lowest.min(initial=0))
     if exponents.max() + shift < 64:

@@ -5,7 +5,7 @@ from fractions import Fraction
 import numpy as np
 
 from exactfd.core.box import Box
-from exactfd.core.layer import Layer
+from exactfd.core.layer import DenseLayer
 
 ONE = 1 << 30  # the coordinate 1, in fixed point
 
@@ -17,7 +17,7 @@ class Charts:
     one face t = 1. Each infinite end adds a face on which t runs down to 0.
     """
 
-    def __init__(self, first: Layer, domain: Box) -> None:
+    def __init__(self, first: DenseLayer, domain: Box) -> None:
         anchors, steps, centres, far = [], [], [], []
         for i, (low, high) in enumerate(domain.sides):
             if low is None or high is None:

@@ -3,12 +3,12 @@
 import numpy as np
 
 from exactfd.core.jit import jit
-from exactfd.core.layer import Layer
+from exactfd.core.layer import DenseLayer
 from exactfd.core.numbers import over_common_denominator
 from exactfd.facts.charts import ONE, Charts
 
 
-def quantise(layer: Layer, charts: Charts | None) -> np.ndarray:
+def quantise(layer: DenseLayer, charts: Charts | None) -> np.ndarray:
     """The matrix Q, transposed. The first layer is given the charts."""
     matrix, denominator = layer.integers
     matrix = np.vstack([matrix, np.array([0] * layer.fan_in + [denominator], dtype=object)])

@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from exactfd.core.layer import Layer
+from exactfd.core.layer import DenseLayer
+from exactfd.core.normalisation import Normalisation
 from exactfd.core.numbers import exact_array, fractions
 from exactfd.errors import InputError
 from exactfd.formats.guards import check_size
-from exactfd.network import Network, Normalisation, check_architecture
+from exactfd.network import Network, check_architecture
 
 MAX_INPUTS = 1 << 20  # a file can declare any number for free, and each costs an exact normalisation
 
@@ -59,7 +60,7 @@ class Chain:
             raise InputError(f"the input has {self.width:,} entries: expected 1 to {MAX_INPUTS:,}")
         entries = np.arange(self.batch * self.width)
         self.layout = entries.reshape(shape, order="F" if batch_axis == -1 else "C")
-        self.layers: list[Layer] = []
+        self.layers: list[DenseLayer] = []
         self.notes: list[str] = []
         self._widths = [self.width]
         self._input_map: Normalisation | None = None
@@ -84,7 +85,7 @@ class Chain:
         if not self.layers:
             self._input_map, self._fixed = self._fixed, None
         self.layers.append(
-            Layer.of(exact_array(weights, place)[:, np.argsort(rows[0])], biases, False, place)
+            DenseLayer.of(exact_array(weights, place)[:, np.argsort(rows[0])], biases, False, place)
         )
         check_size((self.batch, width), place)
         self.width = width
@@ -102,7 +103,7 @@ class Chain:
     def bias(self, constant: Any, place: str) -> None:
         """Give the layer just added its biases."""
         last = self.layers[-1]
-        self.layers[-1] = Layer.of(last.weights, self._by_neuron(constant, place), False, place)
+        self.layers[-1] = DenseLayer.of(last.weights, self._by_neuron(constant, place), False, place)
         if math.prod(constant.shape) < self.width:
             self.notes.append(f"The single bias of {place} is counted once for each neuron.")
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from exactfd.core.files import MAX_BYTES, PathLike
+from exactfd.core.limits import MAX_PARAMETERS
 from exactfd.errors import ExactfdError, InputError
-from exactfd.network import MAX_PARAMETERS
 
 MAX_TEXT_BYTES = 1 << 28  # of a network in text; two million float64 parameters take 80 MB
 _LISTED = 8  # names in one message

@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from exactfd.core.files import read_text
+from exactfd.core.limits import MAX_PARAMETERS
+from exactfd.core.normalisation import Normalisation
 from exactfd.errors import InputError
 from exactfd.formats.guards import MAX_TEXT_BYTES, listing, refuse_key
-from exactfd.network import FORMAT, MAX_PARAMETERS, VERSION, Network, Normalisation
+from exactfd.network import FORMAT, VERSION, Network
 
 MAX_LISTS = 5_000_000  # about one for each neuron; two bytes of text become sixty once parsed
 _KEYS = ("layers", "output_relu", "input_map", "output_map", "clamp", "notes", "format", "version")

@@ -10,11 +10,12 @@ import numpy as np
 
 from exactfd.core.box import Box
 from exactfd.core.files import read_text
+from exactfd.core.normalisation import Normalisation
 from exactfd.core.numbers import exact_array, rational
 from exactfd.errors import InputError
 from exactfd.formats.chain import INPUT_NOTE, OUTPUT_NOTE, unless_identity
 from exactfd.formats.guards import MAX_TEXT_BYTES, refuse_key
-from exactfd.network import Network, Normalisation, check_architecture
+from exactfd.network import Network, check_architecture
 
 _Lines = Iterator[tuple[int, list[str]]]
 

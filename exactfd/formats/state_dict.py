@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from itertools import pairwise, permutations
 from typing import Any
 
-from exactfd.core.layer import Layer
+from exactfd.core.layer import DenseLayer
+from exactfd.core.limits import MAX_LAYERS
 from exactfd.errors import InputError
 from exactfd.formats.chain import COMPUTED_NOTE, shares, unsupported
 from exactfd.formats.guards import check_size, listing
-from exactfd.network import MAX_LAYERS, Network, check_architecture
+from exactfd.network import Network, check_architecture
 
 ASSUMED_NOTE = (
     "ReLU assumed after each hidden layer and none after the last: the weights record no activation."
@@ -226,7 +227,7 @@ def _network(layers: list[_Dense], transposed: bool, notes: list[str]) -> Networ
             raise shares(f"key {layer.key!r}")
         seen.add(address)
     built = [
-        Layer.of(matrix, layer.biases, layer is not layers[-1], f"key {layer.key!r}:")
+        DenseLayer.of(matrix, layer.biases, layer is not layers[-1], f"key {layer.key!r}:")
         for matrix, layer in zip(matrices, layers, strict=True)
     ]
     return Network(built, notes=notes)

@@ -6,11 +6,12 @@ from functools import cached_property
 import numpy as np
 from flint import fmpz_mat
 
-from exactfd.core.layer import Layer
+from exactfd.core.layer import DenseLayer
+from exactfd.core.normalisation import Normalisation
 from exactfd.core.numbers import fractions, nearest_floats
 from exactfd.geometry.enclosures import ROUNDOFF, TINY
 from exactfd.geometry.gated import homogeneous_matrix
-from exactfd.network import Network, Normalisation
+from exactfd.network import Network
 
 
 class AffineMaps:
@@ -21,9 +22,9 @@ class AffineMaps:
         if net.input_map is not None:
             weights, biases = fractions(layers[0].weights), fractions(layers[0].matrix[:, -1])
             scale, shift = np.array(net.input_map.scale), np.array(net.input_map.shift)
-            layers[0] = Layer.of(weights * scale, biases + weights @ shift, layers[0].relu)
+            layers[0] = DenseLayer.of(weights * scale, biases + weights @ shift, layers[0].relu)
         outputs = net.output_map or Normalisation.of([1] * net.outputs, [0] * net.outputs)
-        self._last = Layer.of(np.diag(np.array(outputs.scale)), outputs.shift, relu=False)
+        self._last = DenseLayer.of(np.diag(np.array(outputs.scale)), outputs.shift, relu=False)
         # From the output back, as there are usually few outputs.
         self._steps = list(zip(layers, net.gate_offsets, strict=False))[::-1]
 

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from exactfd.core.budget import Budget
+from exactfd.core.limits import TooLarge
 from exactfd.geometry import state
 from exactfd.geometry.exact import Exact
-from exactfd.geometry.gated import TooLarge
 from exactfd.geometry.plan import Plan
 from exactfd.geometry.search import advance
 from exactfd.geometry.state import (

@@ -7,15 +7,11 @@ import numpy as np
 from flint import fmpz_mat
 
 from exactfd.core.layer import Layer
-from exactfd.errors import InputError
-from exactfd.network import MAX_PARAMETERS, Network
+from exactfd.core.limits import MAX_PARAMETERS, TooLarge
+from exactfd.network import Network
 
 _RANGE = 2.0**64  # a layer whose largest entry is past this, or its inverse, is rescaled
 _SMALLEST = 5e-324
-
-
-class TooLarge(InputError):
-    """The regions cannot be enumerated, whatever the budget."""
 
 
 class Merged:

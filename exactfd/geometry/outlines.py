@@ -7,8 +7,8 @@ from fractions import Fraction
 import numpy as np
 
 from exactfd.core.budget import Budget
+from exactfd.core.limits import TooLarge
 from exactfd.core.numbers import nearest_floats
-from exactfd.geometry.gated import TooLarge
 from exactfd.geometry.slices import Slice
 
 MAX_DRAWN = 300_000  # regions; they are smaller than a pixel long before that

@@ -13,10 +13,10 @@ import numpy as np
 from exactfd.core.box import Box
 from exactfd.core.budget import DEFAULT_SECONDS, Budget
 from exactfd.core.files import PathLike
+from exactfd.core.limits import TooLarge
 from exactfd.errors import InputError
 from exactfd.geometry.blocks import Block, stream
 from exactfd.geometry.export import labels, write_regions
-from exactfd.geometry.gated import TooLarge
 from exactfd.geometry.polyhedron import Polyhedron
 from exactfd.geometry.smoothness import nonsmooth
 from exactfd.network import Network

@@ -12,7 +12,7 @@ from itertools import combinations, pairwise
 import numpy as np
 
 from exactfd.core.budget import DEFAULT_SECONDS, Budget
-from exactfd.core.layer import Layer
+from exactfd.core.layer import DenseLayer
 from exactfd.errors import OutOfBudget
 from exactfd.network import Network
 
@@ -175,7 +175,7 @@ def _vertices(net: Network, first: np.ndarray, last: int, budget: Budget) -> np.
     found: list[tuple[Fraction, ...]] = [()]
     if kept:
         bottom = net.layers[0]
-        narrowed = Layer(bottom.matrix[:, [*kept, -1]], bottom.has_bias, bottom.relu)
+        narrowed = DenseLayer(bottom.matrix[:, [*kept, -1]], bottom.has_bias, bottom.relu)
         cut = Network([narrowed, *net.layers[1 : last + 1]])
         distinct: set[tuple[Fraction, ...]] = set()
         for region in iter_regions(cut, budget=budget.remaining):

@@ -9,7 +9,7 @@ import numpy as np
 
 from exactfd.core.box import Box
 from exactfd.core.budget import Budget
-from exactfd.core.layer import Layer
+from exactfd.core.layer import DenseLayer
 from exactfd.errors import InputError
 from exactfd.network import Network
 
@@ -88,5 +88,5 @@ def _simplify(net: Network, domain: Box, points: np.ndarray, signs: np.ndarray) 
 
 def without_output_relu(net: Network) -> Network:
     last = net.layers[-1]
-    layers = [*net.layers[:-1], Layer(last.matrix, last.has_bias, False)]
+    layers = [*net.layers[:-1], DenseLayer(last.matrix, last.has_bias, False)]
     return Network(layers, input_map=net.input_map, output_map=net.output_map, clamp=net.clamp)

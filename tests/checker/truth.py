@@ -11,7 +11,7 @@ import numpy as np
 from flint import fmpz_mat
 
 import exactfd as fd
-from exactfd.network import Normalisation
+from exactfd.core.normalisation import Normalisation
 from tests import reference
 
 VERSION_1 = Path(__file__).parent / "version1"

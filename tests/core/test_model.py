@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from exactfd import InputError, Network
-from exactfd.network import Normalisation
+from exactfd.core.normalisation import Normalisation
 
 
 def test_random_networks_follow_their_definition():

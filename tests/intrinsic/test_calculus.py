@@ -5,8 +5,8 @@ import pytest
 import sympy as sp
 
 from exactfd import InputError, Network
+from exactfd.core.normalisation import Normalisation
 from exactfd.intrinsic.calculus import compose, expression, local_id, network_id, represent, weighted_id
-from exactfd.network import Normalisation
 
 x, y, r = sp.symbols("x y r")
 TINY = Fraction(1, 10**30)

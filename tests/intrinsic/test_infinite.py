@@ -4,8 +4,8 @@ from scipy.integrate import quad
 from scipy.special import expit
 
 from exactfd import InputError, Network
+from exactfd.core.normalisation import Normalisation
 from exactfd.intrinsic.infinite import InfiniteNetwork, SmoothedNetwork, convergence, sample
-from exactfd.network import Normalisation
 from exactfd.plots.infinite import plot_infinite
 
 ROOT_PI = np.sqrt(np.pi)

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 import exactfd as fd
+from exactfd.core.normalisation import Normalisation
 from exactfd.intrinsic import estimate, lid_through, neurons
 from exactfd.intrinsic.activation_sets import neuron_type
 from exactfd.intrinsic.subsets import Subsets
-from exactfd.network import Normalisation
 
 DATA = np.random.default_rng(0).normal(size=(150, 3))
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from exactfd.core.budget import DEFAULT_SECONDS
 from exactfd.core.files import write_text
+from exactfd.core.limits import MAX_LAYERS
 from exactfd.errors import InputError
-from exactfd.network import MAX_LAYERS
 from exactfd.papers.context import Context
 from exactfd.papers.surveys.sampling import Study, measure_shard
 from exactfd.papers.surveys.summary import Survey

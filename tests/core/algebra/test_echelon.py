@@ -42,4 +42,4 @@ def test_a_float_has_the_residue_of_its_exact_value(x):
 
 
 def test_primes_avoid_the_denominators():
-    assert next(primes(Network([([[Fraction(1, P)]], None)]))) < P
+    assert next(primes(Network([([[Fraction(1, P)]], None)]).denominator)) < P

@@ -5,11 +5,12 @@ from collections import Counter
 from fractions import Fraction
 
 import mpmath
-from tests.univariate.test_shallow import reference_rank
 
-from exactfd.network import Network, Normalisation
+from exactfd.core.normalisation import Normalisation
+from exactfd.network import Network
 from tests import reference
 from tests.cases import random_box, random_network
+from tests.rank.univariate.test_shallow import reference_rank
 
 mp = mpmath.mp.clone()
 mp.dps = 120

@@ -8,7 +8,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from exactfd.core.layer import Layer
+from exactfd.core.layer import DenseLayer
 from exactfd.core.numbers import fractions
 from exactfd.errors import InputError
 from exactfd.intrinsic.calculus.networks import NetworkID, network_id
@@ -100,4 +100,4 @@ def composition(net: Network, theorem: int) -> Finding:
 
 def _before_relu(net: Network, depth: int) -> Network:
     last = net.layers[depth]
-    return Network([*net.layers[:depth], Layer(last.matrix, last.has_bias, False)])
+    return Network([*net.layers[:depth], DenseLayer(last.matrix, last.has_bias, False)])

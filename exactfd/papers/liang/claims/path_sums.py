@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from exactfd.core.layer import Layer
+from exactfd.core.layer import DenseLayer
 from exactfd.core.numbers import fractions
 from exactfd.errors import InputError
 from exactfd.network import Network
@@ -129,7 +129,7 @@ def _quotient(net: Network, x: np.ndarray, edge: Edge) -> Fraction:
         layer = net.layers[edge.layer - 1]
         matrix = fractions(layer.matrix).copy()
         matrix[edge.target - 1, edge.source - 1] += step
-        layers[edge.layer - 1] = Layer(matrix, layer.has_bias, layer.relu)
+        layers[edge.layer - 1] = DenseLayer(matrix, layer.has_bias, layer.relu)
         if (signs_at(moved := Network(layers), x[None]) == signs).all():
             return (moved(x)[0] - net(x)[0]) / step
         step *= step

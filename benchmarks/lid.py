@@ -10,7 +10,7 @@ import skdim
 
 import exactfd as fd
 from benchmarks.timing import cpu_seconds, print_table, run_python
-from exactfd.intrinsic.datasets import read_data
+from exactfd.formats import read_data
 
 K = 100
 FAISS_QUERIES = 20_000  # a flat search costs the same for each query, so a part is timed and scaled

@@ -9,6 +9,7 @@ import numpy as np
 
 from exactfd.core.budget import Budget, Progress
 from exactfd.errors import InputError
+from exactfd.formats.data.labels import as_labels
 from exactfd.intrinsic.cloud import blocks
 from exactfd.intrinsic.estimates import check_request
 from exactfd.intrinsic.layers import inputs_of
@@ -123,8 +124,6 @@ def neurons(
     >>> found, found[0].high.size, found[0].high.dominant
     (2 neurons: 1 normal, 1 balanced, 0 inverted, 3, 'b')
     """
-    from exactfd.intrinsic.datasets.labels import as_labels
-
     rows, subsets = inputs_of(net, X), None
     if method is not None:
         method, k = check_request(method, k, sample=sample, seed=seed)

@@ -1,4 +1,4 @@
-"""Data as a cloud of points: checked, and with each repeated row counted once."""
+"""Data as a cloud of points: with each repeated row counted once."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,49 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from exactfd.errors import InputError
-
-MAX_COLUMNS = 1_000_000  # the float32 filter's error bound needs columns * 2^-24 to be small
 _BLOCK_ENTRIES = 1 << 17  # temporaries of this size stay in the cache
-
-
-def as_rows(data: Any, place: str = "the data") -> np.ndarray:
-    """A finite C-ordered matrix of uint8, float32 or float64, copied only if it has to be.
-
-    An array of images becomes a row an image, and a vector becomes a column.
-
-    >>> as_rows(np.zeros((5, 28, 28), np.uint8)).shape
-    (5, 784)
-    """
-    if hasattr(data, "detach"):
-        data = data.detach().cpu()
-        data = data.float() if data.is_floating_point() and data.element_size() < 4 else data
-    try:
-        array = np.asarray(data.toarray() if hasattr(data, "toarray") else data)
-        if array.dtype.kind not in "biufc":
-            array = array.astype(np.float64)
-    except (TypeError, ValueError, OverflowError) as error:
-        raise InputError(f"{place}: expected rows of numbers, all of one length ({error})") from None
-    if array.dtype.kind == "c":
-        raise InputError(f"{place} is complex: give the real and imaginary parts as columns")
-    if array.ndim == 0 or array.size == 0:
-        raise InputError(f"{place} has shape {array.shape}: expected a row for each point")
-    if array.size // len(array) > MAX_COLUMNS:
-        raise InputError(f"{place} has more than the limit of {MAX_COLUMNS:,} columns")
-    if array.dtype.kind != "f" and array.min() >= 0 and array.max() <= 255:
-        dtype: Any = np.uint8
-    else:
-        dtype = np.float32 if np.can_cast(array.dtype, np.float32) else np.float64
-    rows = np.ascontiguousarray(array, dtype=dtype).reshape(len(array), -1)
-    if not np.isfinite([rows.min(), rows.max()]).all():
-        bad = np.flatnonzero(~np.isfinite(rows).all(axis=1))
-        column = int(np.argmin(np.isfinite(rows[bad[0]])))
-        others = f" ({len(bad):,} rows hold such values)" if len(bad) > 1 else ""
-        value = "NaN" if np.isnan(rows[bad[0], column]) else "infinite"
-        raise InputError(
-            f"{place}: row {bad[0] + 1}, column {column + 1} is {value}{others}; drop or fill such rows"
-        )
-    return rows
 
 
 def blocks(count: int, width: int, entries: int = _BLOCK_ENTRIES) -> Iterator[slice]:

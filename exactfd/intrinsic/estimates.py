@@ -9,7 +9,8 @@ import numpy as np
 
 from exactfd.core.budget import Budget, Progress
 from exactfd.errors import InputError
-from exactfd.intrinsic.cloud import Cloud, as_rows, distinct, first_occurrences
+from exactfd.formats.data.rows import as_rows
+from exactfd.intrinsic.cloud import Cloud, distinct, first_occurrences
 from exactfd.intrinsic.estimators import CONVENTIONS, METHODS
 from exactfd.intrinsic.neighbourhoods import common_units, estimates_at
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from exactfd.core.numbers import nearest_floats
 from exactfd.errors import InputError
-from exactfd.intrinsic.cloud import as_rows, blocks, distinct
+from exactfd.formats.data.rows import as_rows
+from exactfd.intrinsic.cloud import blocks, distinct
 from exactfd.intrinsic.estimates import Estimates, NoEstimate, estimate
 from exactfd.network import Network
 

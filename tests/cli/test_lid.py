@@ -15,7 +15,7 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
-def test_the_summary_counts_a_repeated_row_once(cli, folder):
+def test_the_summary_counts_a_repeated_row_once(cli, folder, caplog):
     np.savetxt(
         "data.csv", np.c_[DATA, np.arange(130) * 50][[*range(130), 5]], header="x y z label", comments=""
     )
@@ -24,7 +24,7 @@ def test_the_summary_counts_a_repeated_row_once(cli, folder):
     assert done.json["mean"] == pytest.approx(np.mean(expected))
     assert done.json["median"] == pytest.approx(np.median(expected))
     assert (done.json["points"], done.json["repeats"]) == (130, 1)
-    assert "1 repeated row " in done.err and "'label' holds labels" in done.err
+    assert "1 repeated row " in done.err and "'label' holds labels" in caplog.text
     np.testing.assert_allclose(read_table("each.csv").floats(["lid"])[:, 0], [*expected, expected[5]])
     assert f"mean {np.mean(expected):.2f}" in (folder / "lid.svg").read_text()
 
@@ -44,12 +44,12 @@ def test_through_a_network(cli):
     assert done.status == 0 and "layer 3" in done.out and "layer 2 has no estimate" in done.err
 
 
-def test_neurons_on_bytes(cli, folder):
+def test_neurons_on_bytes(cli, folder, caplog):
     images = plain.write_idx(folder / "images-idx3-ubyte", np.arange(0, 250, 25, np.uint8).reshape(10, 1, 1))
     labels = plain.write_idx(folder / "labels-idx1-ubyte", np.array([3] * 6 + [5] * 4, np.uint8))
     fd.Network([([[1]], [-0.75]), ([[1]], None)]).save("net.json")
     done = cli("neurons", "net.json", images, "--labels", labels, "--json")
-    assert done.json["neurons"][0]["type"] == "inverted" and "divided by 255" in done.err
+    assert done.json["neurons"][0]["type"] == "inverted" and "divided by 255" in caplog.text
     assert done.json["neurons"][0]["low"] == {"size": 8, "dominant": 3, "share": 0.75, "lid": None}
     assert cli("neurons", "net.json", images, "--scale", 1, "--json").json["types"]["normal"] == 1
 

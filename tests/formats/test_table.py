@@ -128,5 +128,5 @@ def test_points(tmp_path):
     assert read_points(written(path, "sep=;\n1,5\n2"), 1).tolist() == [[1.5], [2]]
     with pytest.raises(InputError, match="decimal marks"):
         read_points(written(path, "1,5\n2,5\n"), 1)
-    with pytest.raises(InputError, match=r"3 columns \(id, x, y\) but the network has 2"):
-        read_points(written(path, "id,x,y\n1,2,3\n"), 2)
+    with pytest.raises(InputError, match=r"3 columns .*'t', 'x', 'y'. but the network has 2"):
+        read_points(written(path, "t,x,y\n1,2,3\n"), 2)

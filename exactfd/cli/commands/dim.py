@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 import exactfd as fd
-from exactfd.cli import options
+from exactfd.cli import data_options, options
 from exactfd.cli.output import NO_SINGLE_VALUE, note, print_json, progress_bar
 from exactfd.core.files import check_writable
 from exactfd.errors import ExactfdError, InputError
@@ -21,6 +21,7 @@ from exactfd.errors import ExactfdError, InputError
 @options.budget_option
 @options.certificate_option
 @click.option("--numeric", is_flag=True, help="Also give the float rank, and why it differs.")
+@data_options.reading_options
 @options.network_options
 @options.json_option
 def command(
@@ -33,6 +34,7 @@ def command(
     budget: float,
     certificate: str | None,
     numeric: bool,
+    reading: dict[str, Any],
     as_json: bool,
     **source: Any,
 ) -> int:
@@ -49,7 +51,7 @@ def command(
     if points is not None:
         from exactfd.formats import read_points
 
-        batch = read_points(points, network.inputs)
+        batch = read_points(points, network.inputs, **reading)
     if numeric:
         from exactfd.rank.numeric.core import check_size
 
@@ -59,7 +61,8 @@ def command(
         if epsilon is None:
             result = fd.dimension(network, **settings)
         else:
-            result = fd.effective_dimension(network, epsilon, measure=measure or "normal", **settings)
+            law_or_points = data_options.open_measure(measure or "normal", network.inputs, reading)
+            result = fd.effective_dimension(network, epsilon, measure=law_or_points, **settings)
     if not as_json:
         click.echo(result)
     if certificate is not None and result.status == "undefined":

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from exactfd.cli import options, output, results
+from exactfd.cli import data_options, options, output, results
 from exactfd.errors import InputError
 
 
@@ -19,6 +19,7 @@ from exactfd.errors import InputError
 @options.budget_option
 @click.option("--output", "table", metavar="FILE", help="Write the table as CSV.")
 @options.plot_option
+@data_options.reading_options
 @options.network_options
 @options.json_option
 def command(
@@ -32,6 +33,7 @@ def command(
     budget: float,
     table: str | None,
     plot: str | None,
+    reading: dict[str, Any],
     as_json: bool,
     **source: Any,
 ) -> None:
@@ -46,8 +48,9 @@ def command(
         raise InputError("--batches counts a neuron at 0 as off, as the float recipe does")
     results.check_targets(table, plot)
     network = options.open_network(net, **source)
+    law_or_points = data_options.open_measure(measure, network.inputs, reading)
     with output.progress_bar() as progress:
-        given = {"measure": measure, "box": box, "budget": budget, "progress": progress}
+        given = {"measure": law_or_points, "box": box, "budget": budget, "progress": progress}
         found = (
             batch_curve(network, seed=source["seed"], **sizes, **given)
             if batches

@@ -9,6 +9,7 @@ import numpy as np
 from exactfd.cli import data_options, options, output
 from exactfd.cli.results import check_targets
 from exactfd.errors import InputError
+from exactfd.formats import read_data
 from exactfd.intrinsic import Estimates, estimate, lid_through
 from exactfd.intrinsic.estimates import check_request, repeats_note
 from exactfd.intrinsic.estimators import CONVENTIONS
@@ -17,8 +18,7 @@ from exactfd.intrinsic.layers import Stage
 
 @click.command()
 @click.argument("data")
-@data_options.k_option(100)
-@data_options.method_option("mle")
+@data_options.estimator_options(k=100, method="mle")
 @click.option(
     "--convention",
     type=click.Choice(list(CONVENTIONS), case_sensitive=False),
@@ -28,9 +28,7 @@ from exactfd.intrinsic.layers import Stage
 @click.option("--sample", type=int, metavar="N", help="Estimate at only N rows, drawn by --seed.")
 @click.option("--queries", metavar="FILE", help="Estimate at these points, with neighbours from DATA.")
 @click.option("--through", metavar="NET", help="Estimate after each layer of this network.")
-@data_options.array_option
-@data_options.label_column_option
-@data_options.scale_option
+@data_options.reading_options
 @options.network_options
 @click.option("--output", "table", metavar="FILE", help="Write each row's estimate as CSV.")
 @options.plot_option
@@ -43,9 +41,7 @@ def command(
     sample: int | None,
     queries: str | None,
     through: str | None,
-    array: str | None,
-    label_column: str | None,
-    scale: float | None,
+    reading: dict[str, Any],
     table: str | None,
     plot: str | None,
     as_json: bool,
@@ -56,17 +52,15 @@ def command(
     check_targets(table, plot)
     if through and (queries or table):
         raise InputError(f"--through does not go with {'--queries' if queries else '--output'}")
-    points = data_options.open_data(data, array, label_column)
+    net = options.open_network(through, **source) if through else None
+    points = read_data(data, net.inputs if net else None, **reading)
     settings: dict[str, Any] = {"sample": sample, "seed": source["seed"], "convention": convention}
     with output.progress_bar() as progress:
-        if through:
-            net = options.open_network(through, **source)
-            stages = lid_through(
-                net, data_options.scaled(points, scale), k, method, progress=progress, **settings
-            )
+        if net:
+            stages = lid_through(net, points.rows, k, method, progress=progress, **settings)
             groups = {stage.name: stage.estimates for stage in stages if stage.estimates}
         else:
-            asked = None if queries is None else data_options.open_data(queries, None, label_column).rows
+            asked = None if queries is None else read_data(queries, **(reading | {"array": None})).rows
             found = estimate(points.rows, k, method, queries=asked, progress=progress, **settings)
             groups = {"queries" if queries else "data": found}
     found = next(iter(groups.values()))

@@ -7,21 +7,18 @@ import click
 
 from exactfd.cli import data_options, options, output
 from exactfd.cli.results import check_targets
+from exactfd.formats import read_data, read_labels, write_table
 from exactfd.intrinsic.activation_sets import THRESHOLDS, neurons
-from exactfd.intrinsic.datasets import read_labels
 
 
 @click.command(epilog=f"A neuron is {THRESHOLDS}.")
 @click.argument("network", metavar="NET")
 @click.argument("data")
 @click.option("--labels", metavar="FILE", help="A class for each row, if DATA does not hold them.")
-@data_options.k_option(12)
-@data_options.method_option("alid")
+@data_options.estimator_options(k=12, method="alid")
 @click.option("--sample", type=int, default=500, metavar="N", help="Average the LID over N rows of each set.")
 @click.option("--no-lid", is_flag=True, help="Give only the sizes, classes and types.")
-@data_options.array_option
-@data_options.label_column_option
-@data_options.scale_option
+@data_options.reading_options
 @options.network_options
 @click.option("--output", "table", metavar="FILE", help="Write the table as CSV.")
 @options.plot_option
@@ -34,9 +31,7 @@ def command(
     method: str,
     sample: int,
     no_lid: bool,
-    array: str | None,
-    label_column: str | None,
-    scale: float | None,
+    reading: dict[str, Any],
     table: str | None,
     plot: str | None,
     as_json: bool,
@@ -44,14 +39,13 @@ def command(
 ) -> None:
     """The rows of DATA at which each ReLU neuron of NET is on (its high set) and off (its low set)."""
     check_targets(table, plot)
-    net, points = options.open_network(network, **source), data_options.open_data(data, array, label_column)
+    net = options.open_network(network, **source)
+    points = read_data(data, net.inputs, **reading)
     classes = points.labels if labels is None else read_labels(labels, len(points.rows))
     settings = {"k": k, "method": None if no_lid else method, "sample": sample, "seed": source["seed"]}
     with output.progress_bar() as progress:
-        found = neurons(net, data_options.scaled(points, scale), classes, progress=progress, **settings)
+        found = neurons(net, points.rows, classes, progress=progress, **settings)
     if table:
-        from exactfd.formats import write_table
-
         write_table(table, found.HEADER, found.rows())
     if plot:
         from exactfd.plots.intrinsic import activation_sets

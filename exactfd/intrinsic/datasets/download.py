@@ -1,15 +1,13 @@
-"""Fetching a data set from its publisher. Nothing is kept unless its checksum is right."""
+"""Fetching a data set from its publisher, by pooch. Nothing is kept unless its checksum is right."""
 
-import hashlib
-import http.client
 import tarfile
 import tempfile
-import urllib.request
 from pathlib import Path
 from typing import NamedTuple
 
+import pooch
+
 from exactfd.core.budget import Budget
-from exactfd.core.files import replacing
 from exactfd.errors import InputError
 
 _PATIENCE = 60  # seconds of silence from the server
@@ -72,41 +70,59 @@ SOURCES = {
 }
 
 
+class _DownloadBar:
+    """The progress bar that pooch updates. It also stops a server that sends more than was published."""
+
+    def __init__(self, source: Source, budget: Budget) -> None:
+        self.source = source
+        self.budget = budget
+        self.received = 0
+
+    def update(self, size: int) -> None:
+        self.received += size
+        if self.received > self.source.size + _CHUNK:
+            raise ValueError("too long")
+        self.budget.report(f"downloading {self.source.name}", min(1, self.received / self.source.size))
+
+    def reset(self) -> None:
+        self.received = 0
+
+    def close(self) -> None:
+        """The caller's bar goes on."""
+
+
 def fetch(source: Source, folder: Path, budget: Budget) -> None:
     """Put the file in `folder`, unless it is there, and unpack it if it is an archive."""
     target = folder / source.name
+    if not target.exists():
+        _download(source, folder, budget)
+    elif pooch.file_hash(str(target)) != source.sha256:  # pooch would write over it
+        raise InputError(f"{target} is not the published file, by its checksum; remove it")
+    if source.unpacks_to:
+        budget.report(f"unpacking {source.name}")
+        _unpack(target, folder / source.unpacks_to)
+
+
+def _download(source: Source, folder: Path, budget: Budget) -> None:
+    bar = _DownloadBar(source, budget)
+    downloader = pooch.HTTPDownloader(progressbar=bar, chunk_size=_CHUNK, timeout=_PATIENCE)
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        if target.exists():
-            _check(target, source, f"{target} is not the published file; remove it")
-        else:
-            with replacing(target) as scratch:
-                _receive(source, scratch, budget)
-                _check(scratch, source, f"{source.url} sent other content than was published")
-        if source.unpacks_to:
-            budget.report(f"unpacking {source.name}")
-            with (
-                tempfile.TemporaryDirectory(dir=folder, prefix=".") as waiting,
-                tarfile.open(target) as archive,
-            ):
-                archive.extractall(Path(waiting, "content"), filter="data")
-                Path(waiting, "content").rename(folder / source.unpacks_to)
+        pooch.retrieve(source.url, source.sha256, source.name, folder, downloader=downloader)
     except OSError as error:
-        raise InputError(f"cannot write {folder / source.unpacks_to}: {error.strerror or error}") from error
-
-
-def _receive(source: Source, path: Path, budget: Budget) -> None:
-    try:
-        with urllib.request.urlopen(source.url, timeout=_PATIENCE) as response, path.open("wb") as stream:
-            while stream.tell() <= source.size and (chunk := response.read(_CHUNK)):
-                stream.write(chunk)
-                budget.report(f"downloading {source.name}", min(1, stream.tell() / source.size))
-    except (OSError, http.client.HTTPException) as error:
         raise InputError(f"cannot download {source.url}: {error}") from error
+    except ValueError as error:
+        raise InputError(f"{source.url} sent other content than was published, by its checksum") from error
 
 
-def _check(path: Path, source: Source, complaint: str) -> None:
-    with path.open("rb") as stream:
-        digest = hashlib.file_digest(stream, "sha256").hexdigest()
-    if digest != source.sha256:
-        raise InputError(f"{complaint} (its SHA-256 checksum is {digest}, not {source.sha256})")
+def _unpack(archive_path: Path, target: Path) -> None:
+    """Whole or not at all, so that half a data set is never taken for one."""
+    try:
+        with (
+            tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as waiting,
+            tarfile.open(archive_path) as archive,
+        ):
+            content = Path(waiting, "content")
+            archive.extractall(content, filter="data")
+            content.rename(target)
+    except OSError as error:
+        raise InputError(f"cannot write {target}: {error.strerror or error}") from error

@@ -9,9 +9,9 @@ from exactfd.core.budget import Budget, Progress
 from exactfd.core.files import PathLike
 from exactfd.errors import InputError, require
 from exactfd.formats import read_table
+from exactfd.formats.data.arrays import read_cifar, read_idx
+from exactfd.formats.data.labels import as_labels
 from exactfd.formats.guards import parsing
-from exactfd.intrinsic.datasets.binary import read_cifar, read_idx
-from exactfd.intrinsic.datasets.labels import as_labels
 
 TITLES = {"mnist": "MNIST", "cifar-10": "CIFAR-10", "hasy": "HASYv2", "digits": "scikit-learn's digits"}
 HELD_OUT = 10_000  # the report validates on this many images of each set

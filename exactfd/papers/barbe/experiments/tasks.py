@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from exactfd.formats.data.rows import as_rows
 from exactfd.intrinsic import Tracker, estimate, neurons
-from exactfd.intrinsic.cloud import as_rows, distinct
+from exactfd.intrinsic.cloud import distinct
 from exactfd.intrinsic.datasets import Images, load_images
 from exactfd.intrinsic.estimates import NoEstimate
 from exactfd.network import Network

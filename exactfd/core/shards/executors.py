@@ -1,4 +1,4 @@
-"""Where shards run. Each place is a `concurrent.futures.Executor` and the number of tasks to keep in it."""
+"""Where shards run: in this process, a pool of local ones, or a Dask cluster."""
 
 import logging
 import os
@@ -9,13 +9,15 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
 from contextlib import contextmanager
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 from exactfd.errors import ExactfdError, InputError, require
 
 CONNECT_SECONDS = 3  # a live scheduler answers in milliseconds, and a wrong address should fail soon
 WORKER_SECONDS = 20  # workers that were started together with the command need time to import and join
 _QUEUED = 3  # tasks a worker, so that none idles while the caller handles a result
+_SPARE = 64  # more tasks on a cluster, to give work to those who join later
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
@@ -54,14 +56,29 @@ class Inline(Executor):
         return future
 
 
+class Workers(NamedTuple):
+    """An executor, and the number of tasks to keep in it. `check` raises if no task will ever end."""
+
+    executor: Executor
+    room: int = 1
+    check: Callable[[], None] = lambda: None
+
+
+def may_start_processes() -> bool:
+    """Not in a worker of `multiprocessing.Pool` or of a data loader, which Python forbids to have children."""
+    from multiprocessing import current_process
+
+    return not current_process().daemon
+
+
 @contextmanager
-def pool(jobs: int) -> Iterator[tuple[Executor, int]]:
+def pool(jobs: int) -> Iterator[Workers]:
     """Local processes. Unlike the standard pool, loky's never runs the caller's script again."""
     import loky
 
     executor = loky.get_reusable_executor(jobs, initializer=_serve, initargs=(os.getpid(),), env=_ONE_THREAD)
     try:
-        yield executor, _QUEUED * jobs
+        yield Workers(executor, _QUEUED * jobs)
     except BaseException as error:
         executor.shutdown(kill_workers=True)
         if isinstance(error, BrokenExecutor):
@@ -89,7 +106,7 @@ def check_address(address: Any) -> None:
 
 
 @contextmanager
-def cluster(address: str) -> Iterator[tuple[Executor, int]]:
+def cluster(address: str) -> Iterator[Workers]:
     """A Dask scheduler, which hands a dead worker's tasks to the others."""
     distributed = require("distributed", "dask", "--scheduler")
     try:
@@ -97,14 +114,27 @@ def cluster(address: str) -> Iterator[tuple[Executor, int]]:
     except (OSError, TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"no Dask scheduler answers at {address}") from error
     with client:
-        if not client.nthreads():
-            logging.getLogger("exactfd").warning("waiting for a worker to join %s", address)
+        if not _await_worker(client, f"waiting for a worker to join {address}"):
+            raise InputError(f"{address} has no workers: start one with `dask worker {address}`")
+        room = _QUEUED * sum(client.nthreads().values()) + _SPARE
         try:
-            client.wait_for_workers(1, timeout=WORKER_SECONDS)
-        except TimeoutError as error:
-            raise InputError(f"{address} has no workers: start one with `dask worker {address}`") from error
-        try:
-            # Spare tasks give work to those who join later.
-            yield client.get_executor(pure=False), _QUEUED * sum(client.nthreads().values()) + 64
+            yield Workers(client.get_executor(pure=False), room, partial(_check_cluster, client, address))
         except (CancelledError, distributed.KilledWorker, distributed.comm.CommClosedError) as error:
             raise ExactfdError(f"the cluster at {address} lost a shard; {_RESUME}") from error
+
+
+def _check_cluster(client: Any, address: str) -> None:
+    if not _await_worker(client, f"no worker is left at {address}; waiting {WORKER_SECONDS} s for one"):
+        raise ExactfdError(f"no worker is left at {address}; {_RESUME}")
+
+
+def _await_worker(client: Any, note: str) -> bool:
+    """Whether the cluster has a worker, or gets one in time."""
+    if client.nthreads():
+        return True
+    logging.getLogger("exactfd").warning(note)
+    try:
+        client.wait_for_workers(1, timeout=WORKER_SECONDS)
+    except TimeoutError:
+        return False
+    return True

@@ -1,5 +1,6 @@
 """The folder of finished shards: `manifest.json`, and one file a shard, each written whole or not at all."""
 
+import hashlib
 import json
 from pathlib import Path
 from typing import Any
@@ -7,7 +8,8 @@ from typing import Any
 from exactfd.core.files import read_bytes, write_text
 from exactfd.errors import InputError
 
-FORMAT, VERSION = "exactfd-shards", 1
+FORMAT = "exactfd-shards"
+VERSION = 1
 _ADVICE = "repeat the first command, or choose another --out"
 
 
@@ -41,21 +43,33 @@ class Folder:
             raise InputError(f"{self.path} has version {manifest.get('version')!r}; this reads {VERSION}")
         for key in settings | stored:
             if stored.get(key) != settings.get(key):
-                was, now = (json.dumps(side.get(key))[:60] for side in (stored, settings))
+                was = json.dumps(stored.get(key))[:60]
+                now = json.dumps(settings.get(key))[:60]
                 raise InputError(f"{self.path} was begun with {key} {was}, not {now}: {_ADVICE}")
 
     def _file(self, index: int) -> Path:
         return self.path / f"{index:06}.json"
 
-    def load(self, index: int, task: Any) -> Any:
-        """A finished shard's result. `KeyError` if there is none, or if a power cut left it damaged."""
-        shard = _read(self._file(index)) if self._file(index).exists() else {}
+    def load(self, index: int, task: Any) -> dict[str, Any] | None:
+        """A finished shard, with its "result". None if there is none, or if it was damaged or edited."""
+        path = self._file(index)
+        shard = _read(path) if path.exists() else {}
+        if "task" not in shard or "result" not in shard:
+            return None
+        # The checksum is optional in this format: 0.1.0 wrote none.
+        if "sha256" in shard and shard["sha256"] != _checksum(shard["task"], shard["result"]):
+            return None
         if shard["task"] != _plain(task):
-            raise InputError(f"{self._file(index)} is a shard of other work: {_ADVICE}")
-        return shard["result"]
+            raise InputError(f"{path} is a shard of other work: {_ADVICE}")
+        return shard
 
     def keep(self, index: int, task: Any, result: Any) -> None:
-        write_text(self._file(index), json.dumps({"task": task, "result": result}) + "\n")
+        shard = {"task": task, "result": result, "sha256": _checksum(task, result)}
+        write_text(self._file(index), json.dumps(shard) + "\n")
+
+
+def _checksum(task: Any, result: Any) -> str:
+    return hashlib.sha256(json.dumps([task, result]).encode()).hexdigest()
 
 
 def _plain(value: Any) -> Any:

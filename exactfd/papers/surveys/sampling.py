@@ -5,7 +5,6 @@ from fractions import Fraction
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-import exactfd
 from exactfd.core import shards
 from exactfd.core.box import Box
 from exactfd.core.budget import DEFAULT_SECONDS, Budget, Progress
@@ -13,13 +12,15 @@ from exactfd.core.files import PathLike
 from exactfd.errors import InputError
 from exactfd.network import Network, check_architecture
 from exactfd.papers.surveys.summary import Survey
+from exactfd.rank.functional import dimension
 
 if TYPE_CHECKING:
     from exactfd.rank.effective.measures import Measure
 
 MAX_COUNT = 2_000_000  # the rows are held in memory, about 1 GB of them
 # A shard is about a tenth of a second of easy networks. Stored folders depend on these two.
-_SHARD_PARAMETERS, _SHARD_NETWORKS = 2000, 200
+_SHARD_PARAMETERS = 2000
+_SHARD_NETWORKS = 200
 
 
 def survey(
@@ -66,12 +67,13 @@ def survey(
     )
     net = study.check(seed, count)
     settings = study.settings() | {"seed": int(seed), "count": count}
+    tasks = study.tasks(seed, count)
+    accept = partial(_is_plausible, study, net.architecture_bound)
     results = shards.run(
-        partial(measure_shard, study), study.tasks(seed, count), jobs, scheduler, out, settings, progress
+        partial(measure_shard, study), tasks, jobs, scheduler, out, settings, progress, accept=accept
     )
-    found = Survey(
-        settings, net.parameters, net.architecture_bound, [row for rows in results for row in rows]
-    )
+    rows = [row for shard in results for row in shard]
+    found = Survey(settings, net.parameters, net.architecture_bound, rows)
     if out is not None:
         found.save(out)
     return found
@@ -130,7 +132,8 @@ class Study:
         return max(1, min(_SHARD_NETWORKS, _SHARD_PARAMETERS // self.network(0).parameters))
 
     def tasks(self, seed: int, count: int) -> list[tuple[int, int]]:
-        size, stop = self.shard_size, int(seed) + count
+        size = self.shard_size
+        stop = int(seed) + count
         return [(start, min(start + size, stop)) for start in range(seed, stop, size)]
 
 
@@ -139,15 +142,44 @@ def measure_shard(study: Study, seeds: tuple[int, int]) -> list[dict[str, Any]]:
     return [_measure(study, seed) for seed in range(*seeds)]
 
 
+def _is_plausible(study: Study, bound: int, seeds: tuple[int, int], rows: Any) -> bool:
+    """Whether a stored shard has a whole row for each seed, with numbers that could have been proved."""
+    counts = {"seed", "lower", "upper"}
+    if study.numeric:
+        counts.add("float_rank")
+    if study.mechanisms:
+        counts.add("unexplained")
+    try:
+        if [row["seed"] for row in rows] != list(range(*seeds)):
+            return False
+        for row in rows:
+            if row.keys() != rows[0].keys() or any(type(row[name]) is not int for name in counts):
+                return False
+            if not 0 <= row["lower"] <= row["upper"] <= bound:
+                return False
+            if row["status"] == "proved":
+                if not row["dimension"] == row["lower"] == row["upper"]:
+                    return False
+            elif row["dimension"] is not None:
+                return False
+    except (KeyError, TypeError):
+        return False
+    return True
+
+
 def _measure(study: Study, seed: int) -> dict[str, Any]:
     net = study.network(seed)
     if study.mechanisms:
-        explained = exactfd.symmetries(net, box=study.box, budget=study.budget)
+        from exactfd.rank.symmetries import symmetries
+
+        explained = symmetries(net, box=study.box, budget=study.budget)
         found = explained.result
     elif study.epsilon is None:
-        found = exactfd.dimension(net, box=study.box, budget=study.budget)
+        found = dimension(net, box=study.box, budget=study.budget)
     else:
-        found = exactfd.effective_dimension(
+        from exactfd.rank.effective import effective_dimension
+
+        found = effective_dimension(
             net, study.epsilon, measure=study.measure, box=study.box, budget=study.budget
         )
     if found.interrupted:

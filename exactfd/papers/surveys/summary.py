@@ -12,9 +12,11 @@ from typing import Any
 from exactfd.core.files import PathLike, write_text
 from exactfd.core.statistics import estimate, share_interval
 
-FORMAT, VERSION = "exactfd-survey", 1
+FORMAT = "exactfd-survey"
+VERSION = 1
 _NO_MECHANISMS = {"seed", "dimension", "lower", "upper", "status", "float_rank"}
-_BARS, _BAR_WIDTH = 24, 40  # the most lines and columns of the histogram in a terminal
+_BARS = 24  # the most lines of the histogram in a terminal
+_BAR_WIDTH = 40  # and the most columns
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,7 +44,8 @@ class Survey:
     @cached_property
     def mean(self) -> dict[str, Any]:
         """The sample's mean lies from `lower` to `upper`; `interval` is for the population's, at 95%."""
-        low, high = (estimate([row[side] for row in self.rows]) for side in ("lower", "upper"))
+        low = estimate([row["lower"] for row in self.rows])
+        high = estimate([row["upper"] for row in self.rows])
         interval = [0.0, float(self.architecture_bound)]
         if low.margin is not None and high.margin is not None:
             interval = [max(interval[0], low.mean - low.margin), min(interval[1], high.mean + high.margin)]
@@ -52,17 +55,25 @@ class Survey:
     @cached_property
     def at_bound(self) -> dict[str, Any]:
         """`count` networks are proved to reach the architecture bound, and `open` more of them might."""
-        least, most = (
-            sum(row[side] == self.architecture_bound for row in self.rows) for side in ("lower", "upper")
-        )
+        least = sum(row["lower"] == self.architecture_bound for row in self.rows)
+        most = sum(row["upper"] == self.architecture_bound for row in self.rows)
         interval = list(share_interval(least, most, len(self.rows)))
         return {"count": least, "open": most - least, "share": least / len(self.rows), "interval": interval}
 
     @property
     def largest(self) -> dict[str, Any]:
-        """A lower bound on the largest dimension of the architecture (Liang's Definition 3.3.3)."""
+        """A lower bound on the largest dimension of the architecture (Liang's Definition 3.3.3).
+
+        It is `exact` if it meets the architecture bound.
+        """
         best = max(self.rows, key=lambda row: row["lower"])
-        return {"lower_bound": best["lower"], "seed": best["seed"], "from": "sampled networks"}
+        exact = best["lower"] == self.architecture_bound
+        return {
+            "lower_bound": best["lower"],
+            "exact": exact,
+            "seed": best["seed"],
+            "from": "sampled networks",
+        }
 
     @property
     def float_rank(self) -> dict[str, int] | None:
@@ -114,26 +125,24 @@ class Survey:
     def title(self) -> str:
         given = self.settings
         parts = [f"{len(self.rows):,} networks of {','.join(map(str, given['architecture']))}"]
-        parts += [] if given["output_bias"] else ["no output bias" if given["biases"] else "no biases"]
-        parts += ["output ReLU"] if given["output_relu"] else []
-        parts += [f"on {given['box']}"] if given["box"] else []
+        if not given["output_bias"]:
+            parts.append("no output bias" if given["biases"] else "no biases")
+        if given["output_relu"]:
+            parts.append("output ReLU")
+        if given["box"]:
+            parts.append(f"on {given['box']}")
         if given["epsilon"]:
             measure = "a data set" if given["measure"].startswith("data:") else given["measure"]
             parts.append(f"epsilon {float(Fraction(given['epsilon'])):g} under {measure}")
         return ", ".join(parts)
 
     def __str__(self) -> str:
-        mean, bound, best = self.mean, self.at_bound, self.largest
-        value = f"{mean['lower']:.2f}" + (f" to {mean['upper']:.2f}" if self.undecided else "")
-        unsure = f", and perhaps {bound['open']:,} more" if bound["open"] else ""
         lines = [
             f"{self.title}: {len(self.rows) - self.undecided:,} proved, {self.undecided:,} undecided",
             *self._bars(),
-            "mean {} (95%: {:.2f} to {:.2f})".format(value, *mean["interval"]),
-            f"at the bound of {self.architecture_bound:,}: {bound['count']:,} networks{unsure}, "
-            + "{:.1%} (95%: {:.1%} to {:.1%})".format(bound["share"], *bound["interval"]),
-            f"the architecture reaches at least {best['lower_bound']:,} "
-            f"(a lower bound from sampled networks; seed {best['seed']})",
+            self._mean_line(),
+            self._bound_line(),
+            self._largest_line(),
         ]
         if floats := self.float_rank:
             lines.append(
@@ -150,6 +159,30 @@ class Survey:
 
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(str(self))}</pre>"
+
+    def _mean_line(self) -> str:
+        value = f"{self.mean['lower']:.2f}"
+        if self.undecided:
+            value += f" to {self.mean['upper']:.2f}"
+        low, high = self.mean["interval"]
+        return f"mean {value} (95%: {low:.2f} to {high:.2f})"
+
+    def _bound_line(self) -> str:
+        networks = f"{self.at_bound['count']:,} networks"
+        if self.at_bound["open"]:
+            networks += f", and perhaps {self.at_bound['open']:,} more"
+        low, high = self.at_bound["interval"]
+        share = f"{self.at_bound['share']:.1%} (95%: {low:.1%} to {high:.1%})"
+        return f"at the bound of {self.architecture_bound:,}: {networks}, {share}"
+
+    def _largest_line(self) -> str:
+        value = self.largest["lower_bound"]
+        seed = self.largest["seed"]
+        if self.largest["exact"]:
+            return f"the architecture reaches exactly {value:,} (seed {seed} meets the bound)"
+        return (
+            f"the architecture reaches at least {value:,} (a lower bound from sampled networks; seed {seed})"
+        )
 
     def _bars(self) -> list[str]:
         if not self.histogram:

@@ -184,3 +184,32 @@ def test_a_closed_port_is_refused():
         port = probe.getsockname()[1]
     with pytest.raises(InputError, match="no Dask scheduler answers"):
         list(shards.run(abs, [1], scheduler=f"tcp://127.0.0.1:{port}"))
+
+
+def test_a_daemonic_process_runs_its_own_shards():
+    program = """
+import multiprocessing
+from exactfd.core import shards
+def work(_):
+    return list(shards.run(abs, [-1, -2], jobs=2))
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    print(pool.map(work, [0]))
+"""
+    if os.name != "posix":
+        pytest.skip("needs fork")
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.stdout == "[[1, 2]]\n", done.stderr
+
+
+@pytest.mark.slow
+def test_the_loss_of_the_last_worker_is_reported(monkeypatch, caplog):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr(shards.executors, "WORKER_SECONDS", 1)
+    local = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_port": 0}
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, **local) as cluster:
+        results = shards.run(time.sleep, [0.2] * 100, scheduler=cluster.scheduler_address)
+        next(results)
+        cluster.scale(0)
+        with pytest.raises(ExactfdError, match="no worker is left"):
+            list(results)
+    assert "no worker is left" in caplog.text

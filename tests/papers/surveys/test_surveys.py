@@ -137,3 +137,29 @@ def test_one_process_two_and_a_cluster_that_loses_a_worker_agree(tmp_path, monke
         remote.rows == fd.survey(**question, jobs=1).rows == fd.survey(**question, jobs=2, out=tmp_path).rows
     )
     assert [row["seed"] for row in remote.rows] == list(range(600))
+
+
+def test_a_sample_at_the_bound_gives_the_maximum_exactly():
+    assert "reaches exactly 7 " in str(fd.survey((1, 3, 1), 5))
+
+
+@pytest.mark.parametrize(
+    ("edit", "checksum"),
+    [
+        (lambda row: row.update(dimension=6, lower=6, upper=6), True),
+        (lambda row: row.update(dimension=99, lower=99, upper=99), False),
+        (lambda row: row.update(dimension=6), False),
+        (lambda row: row.update(seed=9), False),
+        (lambda row: row.pop("lower"), False),
+    ],
+)
+def test_an_edited_shard_is_done_again(tmp_path, monkeypatch, edit, checksum):
+    monkeypatch.setattr(Survey, "plot", lambda *_: None)
+    first = fd.survey((1, 3, 1), 5, out=tmp_path)
+    path = tmp_path / "shards" / "000000.json"
+    shard = json.loads(path.read_text())
+    edit(shard["result"][2])
+    if not checksum:
+        del shard["sha256"]
+    path.write_text(json.dumps(shard))
+    assert fd.survey((1, 3, 1), 5, out=tmp_path).rows == first.rows

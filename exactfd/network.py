@@ -21,7 +21,8 @@ from exactfd.core.layer import DenseLayer
 from exactfd.core.limits import MAX_LAYERS, MAX_PARAMETERS
 from exactfd.core.lowering import lower
 from exactfd.core.normalisation import Normalisation
-from exactfd.core.numbers import exact_array, fractions, over_common_denominator, to_json
+from exactfd.core.numbers import exact_array, fractions, to_json
+from exactfd.core.passes import exact
 from exactfd.core.softmax import contrasts
 from exactfd.core.tensor import Tensor
 from exactfd.errors import InputError
@@ -159,17 +160,17 @@ class Network(Circuit):
 
     def as_points(self, points: Any) -> np.ndarray:
         """Points as an exact array with a row each."""
-        exact = exact_array(points, "points")
-        if exact.shape == self.input_shape:
-            exact = exact.reshape(1, -1)
-        elif exact.ndim == 1 and exact.size:
-            exact = exact[:, None] if self.inputs == 1 else exact[None]
-        elif exact.ndim > 2 and exact.size:
-            self._check_layout(exact.shape[1:])
-            exact = exact.reshape(len(exact), -1)
-        if exact.ndim != 2 or exact.shape[1] != self.inputs or not len(exact):
-            raise InputError(f"points have shape {exact.shape}: expected rows of {self.inputs} coordinates")
-        return exact
+        array = exact_array(points, "points")
+        if array.shape == self.input_shape:
+            array = array.reshape(1, -1)
+        elif array.ndim == 1 and array.size:
+            array = array[:, None] if self.inputs == 1 else array[None]
+        elif array.ndim > 2 and array.size:
+            self._check_layout(array.shape[1:])
+            array = array.reshape(len(array), -1)
+        if array.ndim != 2 or array.shape[1] != self.inputs or not len(array):
+            raise InputError(f"points have shape {array.shape}: expected rows of {self.inputs} coordinates")
+        return array
 
     def _check_layout(self, shape: tuple[int, ...]) -> None:
         """An image with its channels at the other end has the right size, and would be scrambled."""
@@ -180,13 +181,13 @@ class Network(Circuit):
 
     def inner_points(self, points: Any) -> np.ndarray:
         """Points in the user's units as an exact array in inner coordinates."""
-        exact = self.as_points(points)
+        array = self.as_points(points)
         if self.clamp is not None:
-            exact = fractions(exact)
-            for column, (low, high) in zip(exact.T, self.clamp.sides, strict=True):
+            array = fractions(array)
+            for column, (low, high) in zip(array.T, self.clamp.sides, strict=True):
                 column[:] = column if low is None else np.maximum(column, np.array(low))
                 column[:] = column if high is None else np.minimum(column, np.array(high))
-        return exact if self.input_map is None else self.input_map(exact)
+        return array if self.input_map is None else self.input_map(array)
 
     def user_points(self, inner: np.ndarray) -> np.ndarray:
         """An exact array of points in inner coordinates, in the user's units."""
@@ -199,12 +200,8 @@ class Network(Circuit):
         )
         if len(points) != 1:
             raise InputError(f"expected one point of {self.inputs} coordinates, not {len(points)} points")
-        h, denominator = over_common_denominator(points[0])
-        for layer in self.layers:
-            numerators, scale = layer.integers
-            h, denominator = numerators @ np.array([*h, denominator], object), denominator * scale
-            h[: layer.gates] = np.maximum(h[: layer.gates], 0)
-        h = h * Fraction(1, denominator)
+        *numerators, t = exact.outputs(self, exact.homogeneous(points))[0]
+        h = np.array([Fraction(numerator, t) for numerator in numerators])
         return tuple(h if self.output_map is None else self.output_map(h))
 
     def to_json(self) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from exactfd.core.limits import MAX_EXPANDED, TooLarge
-from exactfd.core.numbers import exact_array, fractions, nearest_floats, over_common_denominator
+from exactfd.core.numbers import TINY, exact_array, fractions, nearest_floats, over_common_denominator
 from exactfd.errors import InputError
 
 FIXED = -1  # in the place of a parameter's number
@@ -100,6 +100,11 @@ class DenseLayer(_Matrix):
         """[W | b] in floats, as something that `@` multiplies by."""
         return self.floats
 
+    @cached_property
+    def magnitudes(self) -> np.ndarray:
+        """As `operator`, with each entry's absolute value. Only a true 0 is 0."""
+        return _magnitudes(self.matrix)
+
     def as_sparse(self, first_parameter: int) -> "SparseLayer":
         """The same layer entry by entry, for an algorithm that needs only one kind."""
         count = self.products
@@ -147,7 +152,7 @@ class SparseLayer(_Matrix):
     def longest_row(self) -> int:
         return int(np.diff(self.starts).max())
 
-    @property
+    @cached_property
     def targets(self) -> np.ndarray:
         """The unit that each entry belongs to."""
         return np.repeat(np.arange(self.width, dtype=np.int32), np.diff(self.starts))
@@ -160,6 +165,10 @@ class SparseLayer(_Matrix):
     @cached_property
     def operator(self) -> Any:
         return self.with_terms(nearest_floats(self.values))
+
+    @cached_property
+    def magnitudes(self) -> Any:
+        return self.with_terms(_magnitudes(self.values))
 
     @cached_property
     def integer_values(self) -> tuple[np.ndarray, int]:
@@ -199,3 +208,7 @@ class SparseLayer(_Matrix):
 
 
 Layer = DenseLayer | SparseLayer
+
+
+def _magnitudes(array: np.ndarray) -> np.ndarray:
+    return np.abs(nearest_floats(array)) + TINY * (array != 0)

@@ -22,6 +22,7 @@ import numpy as np
 from exactfd.errors import InputError
 
 MAX_DIGITS = 2000  # of a numerator, a denominator or an exponent's reach; float64 needs 1,074
+TINY = 2.0**-500  # in an error bound it stands in for every underflow; its square is still a normal float
 _MAX_BITS = math.ceil(MAX_DIGITS * math.log2(10))
 _FLOAT_INTEGERS = 1 << 53
 _MANY = 64  # floats, from which array operations beat a loop

@@ -1,15 +1,12 @@
 """The certain signs of all gates at given points: floats with an error bound, then exact integers."""
 
 import numpy as np
-from flint import fmpz_mat
 
 from exactfd.core.budget import Budget
-from exactfd.core.layer import Layer
-from exactfd.core.numbers import nearest_floats, over_common_denominator
+from exactfd.core.passes import exact, floats
 from exactfd.network import Network
 
-_ROUNDOFF = 2.0**-52  # twice the unit roundoff, which leaves room for the rounding of the bound itself
-_TINY = 2.0**-500  # stands in for every underflow; its square is still a normal float
+_EXACT_COST = 100  # of a product of Python integers, in operations
 _ENTRIES = 1 << 20  # numbers held at once
 
 
@@ -21,70 +18,49 @@ def signs_at(net: Network, points: np.ndarray, budget: Budget | None = None) -> 
     """
     signs = np.empty((len(points), net.gates), np.int8)
     step = max(1, _ENTRIES // max(net.architecture))
+    cost = net.products + net.hidden + 1
+    exact_step = max(1, 8 * _ENTRIES // (cost * len(net.layers)))  # integers grow with depth
     for start in range(0, len(points), step):
-        chunk, found = points[start : start + step], signs[start : start + step]
-        found[:] = _float_signs(net, nearest_floats(chunk))
-        doubtful = np.flatnonzero((found == 0).any(axis=1))
-        exact_step = max(1, 8 * _ENTRIES // (net.parameters * len(net.layers)))  # integers grow with depth
+        chunk = points[start : start + step]
+        found = signs[start : start + step]
+        if budget is not None and start:
+            budget.spend(len(chunk) * cost)
+        found[:], certain = _float_signs(net, chunk)
+        doubtful = np.flatnonzero(~certain)
         for first in range(0, len(doubtful), exact_step):
-            if budget is not None:
-                budget.check()
             rows = doubtful[first : first + exact_step]
+            if budget is not None:
+                budget.spend(len(rows) * cost * _EXACT_COST)
             found[rows] = _exact_signs(net, chunk[rows])
     return signs
 
 
-def _float_signs(net: Network, h: np.ndarray) -> np.ndarray:
-    """Signs, with 0 wherever the error bound does not settle one. An overflow settles nothing."""
-    signs = np.zeros((len(h), net.gates), np.int8)
-    error = _TINY
-    with np.errstate(all="ignore"):
-        for layer, offset in zip(net.layers, net.gate_offsets, strict=False):
-            if offset == net.gates:
-                break
-            size = np.abs(layer.floats) + _TINY
-            slack = (layer.fan_in + 4) * _ROUNDOFF
-            z = h @ layer.floats[:, :-1].T + layer.floats[:, -1]
-            error = (error + slack * np.abs(h)) @ size[:, :-1].T * (1 + slack) + (slack * size[:, -1] + _TINY)
-            error[~np.isfinite(z)] = np.inf
-            h = z
-            if layer.relu:
-                on, off = z > error, z < -error
-                signs[:, offset : offset + layer.width] = on.view(np.int8) - off.view(np.int8)
-                h = np.maximum(z, 0)
-                error[off] = _TINY
-    return signs
+def _float_signs(net: Network, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The signs that floats give, and for each point whether its error bounds settle them all."""
+    signs = np.zeros((len(points), net.gates), np.int8)
+    certain = np.ones(len(points), bool)
+    for depth, (z, _, error) in zip(
+        _gated_depths(net), floats.forward(net, points, bound_errors=True), strict=False
+    ):
+        assert error is not None
+        count = net.layers[depth].gates
+        on = z[:, :count] > error[:, :count]
+        off = z[:, :count] < -error[:, :count]
+        signs[:, net.gates_of(depth)] = on.view(np.int8) - off.view(np.int8)
+        certain &= (on | off | (error[:, :count] == 0)).all(axis=1)
+    return signs, certain
 
 
 def _exact_signs(net: Network, points: np.ndarray) -> np.ndarray:
     signs = np.empty((len(points), net.gates), np.int8)
-    h = homogeneous(points)
-    for layer, offset in zip(net.layers, net.gate_offsets, strict=False):
-        if offset == net.gates:
-            break
-        h = apply_exactly(layer, h)
-        if layer.relu:
-            signs[:, offset : offset + layer.width] = np.sign(h[:, :-1])
-            h[h < 0] = 0
+    for depth, z in zip(_gated_depths(net), exact.forward(net, exact.homogeneous(points)), strict=False):
+        signs[:, net.gates_of(depth)] = np.sign(z[:, : net.layers[depth].gates])
     return signs
 
 
-def homogeneous(points: np.ndarray) -> np.ndarray:
-    """An exact array of points as rows of Python integers (x t, t), with t positive."""
-    rows = [over_common_denominator(point) for point in points]
-    return np.array([[*numerators, t] for numerators, t in rows], dtype=object).reshape(len(points), -1)
-
-
-def apply_exactly(layer: Layer, h: np.ndarray) -> np.ndarray:
-    """The pre-activations, for rows of integers in homogeneous coordinates, in the same form."""
-    numerators, denominator = layer.integers
-    # For a small or thin product, converting for flint costs more than it saves.
-    if len(h) * min(numerators.shape) < 1000 or min(len(h), *numerators.shape) < 3:
-        z = h @ numerators.T
-    else:
-        product = fmpz_mat(h.tolist()) * fmpz_mat(numerators.T.tolist())
-        z = np.array([int(entry) for entry in product.entries()], dtype=object).reshape(len(h), -1)
-    return np.column_stack([z, h[:, -1] * denominator])
+def _gated_depths(net: Network) -> range:
+    """The layers up to the last that has a gate."""
+    return range(net.gate_offsets.index(net.gates))
 
 
 def on_walls(net: Network, points: np.ndarray, signs: np.ndarray) -> np.ndarray:

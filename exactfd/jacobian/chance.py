@@ -9,7 +9,7 @@ from exactfd.core.algebra import Echelon, matmul, residues
 from exactfd.core.algebra.echelon import block_size
 from exactfd.core.algebra.modular import PRIME_BITS, PRIMES_OF_FULL_SIZE, u64
 from exactfd.core.budget import Budget
-from exactfd.jacobian.frozen import WORK, Frozen
+from exactfd.core.passes.modular import WORK, Frozen
 from exactfd.jacobian.relations import RowList
 from exactfd.jacobian.space import Rows
 
@@ -19,9 +19,9 @@ def seem_to_span(basis: Rows, rows: RowList, p: int, budget: Budget) -> Generato
     frozen, count = Frozen(rows.net, p), len(basis.index)
     mixture = yield from _mixture(frozen, rows, budget)
     x = basis.x if rows.points is None else residues(rows.points[basis.index], p)
-    h, g = frozen.passes(basis.gates, residues(x, p), residues(basis.y, p), budget)
+    h, g = frozen.factors(basis.gates, residues(x, p), residues(basis.y, p), budget)
     border = np.zeros(count + 1, u64)
-    for part, (sources, targets) in zip(mixture, frozen.ends(), strict=True):
+    for part, (sources, targets) in zip(mixture, frozen.outer_products(), strict=True):
         border[:-1] += (matmul(h[:, sources], part.T, p).astype(u64) * g[:, targets] % u64(p)).sum(axis=1)
         border[-1] += (part * part % u64(p)).sum()
         border %= u64(p)
@@ -50,15 +50,16 @@ def chance_of_error(count: int, rows: RowList) -> float:
 def _mixture(frozen: Frozen, rows: RowList, budget: Budget) -> Generator[None, None, list[np.ndarray]]:
     """The sum of a random row of each pattern or point, as a matrix for each layer."""
     net, p, rng = frozen.net, frozen.p, np.random.default_rng(secrets.randbits(128))
-    total = [np.zeros((layer.width, layer.block), u64) for layer in net.layers]
-    step = WORK // net.parameters + 1
+    pairs = frozen.outer_products()
+    total = [np.zeros((b.stop - b.start, a.stop - a.start), u64) for a, b in pairs]
+    step = WORK // (net.products + net.parameters) + 1
     for start in range(0, len(rows.gates), step):
         gates = rows.gates[start : start + step]
         x, y = (rng.integers(0, p, (len(gates), size)) for size in (net.inputs + 1, net.outputs))
         if rows.points is not None:
             x = residues(rows.points[start : start + step], p)
-        h, g = frozen.passes(gates, x, y, budget)
-        for part, (sources, targets) in zip(total, frozen.ends(), strict=True):
+        h, g = frozen.factors(gates, x, y, budget)
+        for part, (sources, targets) in zip(total, frozen.outer_products(), strict=True):
             part[:] = (part + matmul(g[:, targets].T, h[:, sources], p)) % u64(p)
         yield
     return total

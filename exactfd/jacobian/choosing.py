@@ -9,7 +9,7 @@ import numpy as np
 from exactfd.core.algebra import Echelon, matmul, primes, residues
 from exactfd.core.algebra.lifting import UnluckyPrime, Vector, lift_kernel
 from exactfd.core.budget import Budget
-from exactfd.jacobian.frozen import Frozen
+from exactfd.core.passes.modular import Frozen
 from exactfd.jacobian.space import RowSpace
 
 
@@ -99,7 +99,7 @@ class Lifter:
 
     @cached_property
     def _passes(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.space.frozen.passes(self.basis.gates, self.basis.x, self.basis.y)
+        return self.space.frozen.factors(self.basis.gates, self.basis.x, self.basis.y)
 
     def _primes(self) -> Iterator[int]:
         yield from list(self._networks)

@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from exactfd.core.algebra.modular import u64
-from exactfd.jacobian.frozen import Frozen
+from exactfd.core.passes.modular import Frozen
 from exactfd.jacobian.parameters import columns_by_layer
 
 

@@ -11,7 +11,7 @@ from exactfd.core.algebra.echelon import block_size
 from exactfd.core.algebra.lifting import UnluckyPrime, Vector, lift_kernel
 from exactfd.core.budget import Budget
 from exactfd.core.numbers import over_common_denominator
-from exactfd.jacobian.frozen import Frozen
+from exactfd.core.passes.modular import Frozen
 from exactfd.jacobian.space import Rows
 from exactfd.network import Network
 
@@ -37,7 +37,7 @@ class RowList:
         """The inner products of the rows `left` with the rows `right`, a few of the former at a time."""
         frozen = Frozen(self.net, p)
         needed, places = np.unique(np.concatenate([left, right]), return_inverse=True)
-        h, g = frozen.passes(*self.rows(needed, p)[1:], budget)
+        h, g = frozen.factors(*self.rows(needed, p)[1:], budget)
         across = tuple(np.ascontiguousarray(part[places[len(left) :]].T) for part in (h, g))
         step = block_size(len(right))
         for start in range(0, len(left), step):
@@ -100,7 +100,7 @@ class RowList:
             )
             inner, across = products[:, : len(shared)], products[:, len(shared) :].T
             frozen = Frozen(self.net, p)
-            squares = frozen.squares(*frozen.passes(*self.rows(last, p)[1:], budget))
+            squares = frozen.squares(*frozen.factors(*self.rows(last, p)[1:], budget))
             with_shared = matmul(rest, inner, p) + lead[:, None] * across
             with_last = (rest * across % p).sum(axis=1) + lead * squares
             if (with_shared % p).any() or (with_last % p).any():

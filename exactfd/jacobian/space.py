@@ -10,7 +10,17 @@ from exactfd.core.algebra.echelon import block_size
 from exactfd.core.algebra.modular import add_product, power, u64
 from exactfd.core.budget import Budget
 from exactfd.core.jit import jit
-from exactfd.jacobian.frozen import GATE, WIDTH, WORK, Frozen, both_passes, dot, vary
+from exactfd.core.passes.compiled import (
+    GATE,
+    GATES,
+    Sparse,
+    both_passes,
+    dot,
+    forward,
+    varied_terms,
+    write_gradient,
+)
+from exactfd.core.passes.modular import WORK, Frozen
 from exactfd.network import Network
 
 
@@ -86,7 +96,7 @@ class RowSpace:
             rows, chosen = np.zeros_like(self._probes), np.empty(len(x), np.int64)
             span = slice(start, start + 1 + 4 * WORK // self.net.parameters)
             at = x[:0] if points is None else np.require(points[span], np.uint32, ["C", "W"])
-            network = frozen.theta, frozen.layout, frozen.size, self.p
+            network = frozen.theta, frozen.layout, frozen.sparse, frozen.size, self.p
             found, done = _select(*network, gates[span], at, x, y, self._probes, rows, chosen)
             if found:
                 self._probes, self._hope = None, 4 * found + 16
@@ -106,6 +116,7 @@ class RowSpace:
 def first_failure(
     theta: np.ndarray,
     layout: np.ndarray,
+    sparse: Sparse,
     size: int,
     p: int,
     gates: np.ndarray,
@@ -119,7 +130,9 @@ def first_failure(
 
     If there are `points`, each pattern's own takes the place of x, and is left there.
     """
-    h, dh = np.zeros(size, np.uint32), np.zeros(size, np.uint32)
+    h = np.zeros(size, np.uint32)
+    dh = np.zeros(size, np.uint32)
+    changes = varied_terms(sparse, vector, p)
     for i in range(start, len(gates)):
         first = 0
         if len(points) or i == start:
@@ -129,11 +142,9 @@ def first_failure(
             differs = 0
             while differs < gates.shape[1] and gates[i, differs] == gates[i - 1, differs]:
                 differs += 1
-            while first < len(layout) and (
-                layout[first, GATE] < 0 or layout[first, GATE] + layout[first, WIDTH] <= differs
-            ):
+            while first < len(layout) and layout[first, GATE] + layout[first, GATES] <= differs:
                 first += 1
-        vary(theta, layout, p, gates[i], first, h, vector, dh)
+        forward(theta, layout, sparse, p, gates[i], first, h, vector, changes, dh)
         if dot(y, np.int64(0), dh, size - 1 - len(y), len(y), p):  # type: ignore[arg-type]
             return i
     return len(gates)
@@ -143,6 +154,7 @@ def first_failure(
 def _select(
     theta: np.ndarray,
     layout: np.ndarray,
+    sparse: Sparse,
     size: int,
     p: int,
     gates: np.ndarray,
@@ -167,17 +179,12 @@ def _select(
     for k in range(count):
         vector = np.zeros((1, columns), np.uint32)
         add_product(vector, mix[k : k + 1], probes, p)
-        at = first_failure(theta, layout, size, p, gates, at, points, x[k], y[k], vector[0])  # type: ignore
+        at = first_failure(theta, layout, sparse, size, p, gates, at, points, x[k], y[k], vector[0])  # type: ignore
         if at == len(gates):
             return k, len(gates)
         chosen[k], row = at, rows[k]
-        both_passes(theta, layout, p, gates[at], x[k], y[k], h, g)
-        for depth in range(len(layout)):
-            fan_in, width, block, parameter, _, source = layout[depth]
-            for u in range(width):
-                factor = u64(g[source + fan_in + 1 + u])
-                for j in range(block if factor else 0):
-                    row[parameter + u * block + j] = factor * u64(h[source + j]) % u64(p)
+        both_passes(theta, layout, sparse, p, gates[at], x[k], y[k], h, g)
+        write_gradient(row, layout, sparse, p, h, g)
         for j in range(count):
             products[j] = dot(probes[j], zero, row, zero, columns, p)  # type: ignore[arg-type]
         inverse = u64(power(np.int64(dot(mix[k], zero, products, zero, count, p)), p - 2, p))  # type: ignore

@@ -35,13 +35,13 @@ class Pieces:
 
     def slopes(self) -> np.ndarray:
         """Exact, in the user's units: entry (k, j, i) is d output j / d input i on region k."""
-        from exactfd.geometry.points import apply_exactly
+        from exactfd.core.passes.exact import apply
 
         net, columns = self.net, []
         for direction in np.eye(net.inputs, net.inputs + 1, dtype=int).astype(object):
             h = direction[None]
             for layer, start in zip(net.layers, net.gate_offsets, strict=False):
-                h = np.broadcast_to(apply_exactly(layer, h), (len(self), layer.width + 1)).copy()
+                h = np.broadcast_to(apply(layer, h), (len(self), layer.width + 1)).copy()
                 if layer.relu:
                     h[:, :-1][self.signs[:, start : start + layer.width] <= 0] = 0
             columns.append(h[:, :-1])

@@ -15,7 +15,7 @@ from tests.stress import lattice_points, with_vanishing_weights
 
 
 def verdict(rows, numbers):
-    p = next(primes(rows.net, rows.denominator, random=True))
+    p = next(primes(rows.net.denominator, rows.denominator, random=True))
     steps = seem_to_span(rows.rows(numbers, p), rows, p, Budget())
     while True:
         try:

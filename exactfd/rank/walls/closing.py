@@ -181,7 +181,7 @@ class Closing:
         """The next few patterns with a row that a random kernel vector sees, and where to go on from."""
         frozen, vector = self.gradients.frozen, self.kernel_vector()
         x, y = (self._rng.integers(1, self.p, n, np.uint32) for n in (self.net.inputs + 1, self.net.outputs))
-        fixed = frozen.theta, frozen.layout, frozen.size, self.p
+        fixed = frozen.theta, frozen.layout, frozen.sparse, frozen.size, self.p
         found: list[int] = []
         gates, no_points = gates[: start + _PRODUCTS // self.net.parameters], x[None][:0]
         budget.check()

@@ -5,7 +5,8 @@ import numpy as np
 from exactfd.core.algebra import matmul, primes
 from exactfd.core.algebra.modular import u64
 from exactfd.core.jit import jit
-from exactfd.jacobian.frozen import Frozen, dot
+from exactfd.core.passes.compiled import dot
+from exactfd.core.passes.modular import Frozen
 from exactfd.network import Network
 
 MAX_BLOCK = 1 << 14  # parameters of a neuron past layer 0: its echelon form then peaks at 270 MB

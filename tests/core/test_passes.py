@@ -5,7 +5,7 @@ import sympy
 from exactfd.core.algebra import matmul, primes, residues
 from exactfd.core.budget import Budget
 from exactfd.core.numbers import fractions
-from exactfd.jacobian.frozen import Frozen
+from exactfd.core.passes.modular import Frozen
 from exactfd.jacobian.relations import RowList
 from exactfd.network import Network
 from exactfd.rank.numeric import jacobian

@@ -5,7 +5,7 @@ Importing this package loads none of sympy, networkx, flint or numba.
 
 from exactfd.symbolic.genericity import Decision, generic, transversal
 from exactfd.symbolic.graphs import graph
-from exactfd.symbolic.notation import formula
+from exactfd.symbolic.notation import formula, with_identifiers
 from exactfd.symbolic.paths import OpenPaths, open_paths, substitute
 from exactfd.symbolic.patterns import realise, sequence
 from exactfd.symbolic.relating import Relations, layer_relations, relations
@@ -27,4 +27,5 @@ __all__ = [
     "substitute",
     "sweep",
     "transversal",
+    "with_identifiers",
 ]

@@ -24,11 +24,13 @@ def eliminate(choices: np.ndarray, start: int, stop: int) -> tuple[np.ndarray, n
            [ 1,  0]], dtype=int32))
     """
     columns, _, rows = choices.shape
-    ranks, found = np.zeros(stop - start, np.int64), np.zeros((stop - start, rows), np.int32)
-    bases, sizes = np.zeros((columns + 1, rows, rows), np.int64), np.full(columns + 1, rows)
+    ranks = np.zeros(stop - start, np.int64)
+    found = np.zeros((stop - start, rows), np.int32)
+    bases = np.zeros((columns + 1, rows, rows), np.int64)
     bases[0] = np.eye(rows)
-    choices = np.ascontiguousarray(choices, np.int64)
+    sizes = np.full(columns + 1, rows)
     products = np.zeros(rows, np.int64)
+    choices = np.ascontiguousarray(choices, np.int64)
     if abs(choices).max() >= _LARGEST or not _run(choices, start, bases, sizes, products, ranks, found):
         raise ExactfdError("the elimination's entries have outgrown machine integers")
     return ranks, found
@@ -44,23 +46,36 @@ def _run(
     ranks: np.ndarray,
     found: np.ndarray,
 ) -> bool:
-    """`bases[j, : sizes[j]]` is the basis after j columns. False if an entry grew too large."""
-    columns, rows = choices.shape[0], choices.shape[2]
+    """`bases[j, : sizes[j]]` is the basis after j columns. False if an entry grew too large.
+
+    This is one function because numba counts references to each array that a call passes on.
+    """
+    columns, _, rows = choices.shape
     for offset in range(len(ranks)):
         number = start + offset
+
+        # The digits before the last 1 are those of the matrix before.
         shared = columns - 1 if offset else 0
         while shared and not (number >> (columns - 1 - shared)) & 1:
             shared -= 1
+
         for j in range(shared, columns):
-            bit, size, out = (number >> (columns - 1 - j)) & 1, sizes[j], j + 1
+            bit = (number >> (columns - 1 - j)) & 1
+            size = sizes[j]
+            out = j + 1
+
+            # Copy the basis, and multiply each vector by the new column.
             for v in range(size):
                 total = 0
                 for i in range(rows):
                     bases[out, v, i] = bases[j, v, i]
                     total += bases[j, v, i] * choices[j, bit, i]
                 products[v] = total
-            while True:  # Euclid's algorithm, until at most one vector is not orthogonal to the column
-                pivot, live = 0, 0
+
+            # Euclid's algorithm, until only the pivot, if any, is not orthogonal to the column.
+            while True:
+                pivot = 0
+                live = 0
                 for v in range(size):
                     if products[v]:
                         if not live or abs(products[v]) < abs(products[pivot]):
@@ -78,10 +93,13 @@ def _run(
                             reach |= abs(bases[out, v, i])
                         if reach >= _LARGEST:
                             return False
+
+            # The last vector takes the pivot's place.
             sizes[out] = size - live
             if live:
                 for i in range(rows):
                     bases[out, pivot, i] = bases[out, size - 1, i]
+
         ranks[offset] = rows - sizes[columns]
         if sizes[columns]:
             lead = 0

@@ -1,6 +1,6 @@
 """Whether a network is generic, and whether it is transversal, with a witness if it is not.
 
-Both concern the layers that have a ReLU, on all of R^n in inner coordinates.
+Both concern the layers of a dense chain that have a ReLU, on all of R^n in inner coordinates.
 """
 
 import math
@@ -46,8 +46,9 @@ def generic(net: Network, budget: float | None = DEFAULT_SECONDS) -> Decision:
     >>> generic(Network([([[1], [-2]], [1, -2]), ([[1, 1]], [0])]))
     not generic: in layer 1, the zero sets of neurons 1, 2 meet, though they outnumber the layer's inputs
     """
-    clock, verdict = Budget(budget), Decision(True, "generic")
-    for number, layer in enumerate(net.layers, 1):
+    clock = Budget(budget)
+    verdict = Decision(True, "generic")
+    for number, layer in enumerate(net.chain("the notion of a generic network"), 1):
         if not layer.relu:
             continue
         rows = layer.integers[0].tolist()
@@ -58,16 +59,18 @@ def generic(net: Network, budget: float | None = DEFAULT_SECONDS) -> Decision:
             continue
         if fault:
             neurons = tuple(i + 1 for i in fault)
-            if len(fault) == 1:
-                why = f"neuron {neurons[0]} has only zero weights"
-            else:
-                why = f"the zero sets of neurons {', '.join(map(str, neurons))} " + (
-                    "meet, though they outnumber the layer's inputs"
-                    if len(fault) > layer.fan_in
-                    else f"do not meet in codimension {len(fault)}"
-                )
+            why = _describe(neurons, layer.fan_in)
             return Decision(False, f"not generic: in layer {number}, {why}", number, neurons)
     return verdict
+
+
+def _describe(neurons: tuple[int, ...], inputs: int) -> str:
+    if len(neurons) == 1:
+        return f"neuron {neurons[0]} has only zero weights"
+    subject = f"the zero sets of neurons {', '.join(map(str, neurons))}"
+    if len(neurons) > inputs:
+        return f"{subject} meet, though they outnumber the layer's inputs"
+    return f"{subject} do not meet in codimension {len(neurons)}"
 
 
 def _fault(rows: list[list[int]], budget: Budget) -> Sequence[int]:
@@ -77,14 +80,14 @@ def _fault(rows: list[list[int]], budget: Budget) -> Sequence[int]:
     for i, row in enumerate(rows):  # one neuron or two, the usual faults, in linear time
         if not any(row[:-1]):
             return [i]
-        part = row if inputs == 1 else row[:-1]
-        divisor = math.gcd(*part) * (1 if next(filter(None, part)) > 0 else -1)
-        if (first := seen.setdefault(tuple(entry // divisor for entry in part), i)) != i:
+        first = seen.setdefault(_direction(row if inputs == 1 else row[:-1]), i)
+        if first != i:
             return [first, i]
     if inputs == 1:
         return []
-    if len(rows) > inputs and sum(not row[-1] for row in rows) > inputs:  # these meet at the origin
-        return _minimal(rows, [i for i, row in enumerate(rows) if not row[-1]][: inputs + 1])
+    through_origin = [i for i, row in enumerate(rows) if not row[-1]]
+    if len(through_origin) > inputs:
+        return _minimal(rows, through_origin[: inputs + 1])
     for size in (min(len(rows), inputs), inputs + 1):
         if math.comb(len(rows), size) > MAX_SUBSETS:
             raise OutOfBudget(f"the sets of {size} neurons are more than the limit of {MAX_SUBSETS:,}")
@@ -93,6 +96,14 @@ def _fault(rows: list[list[int]], budget: Budget) -> Sequence[int]:
             if _dependent(rows, subset):
                 return _minimal(rows, list(subset))
     return []
+
+
+def _direction(vector: list[int]) -> tuple[int, ...]:
+    """The same for all multiples of a vector that is not 0."""
+    divisor = math.gcd(*vector)
+    if next(filter(None, vector)) < 0:
+        divisor = -divisor
+    return tuple(entry // divisor for entry in vector)
 
 
 def _dependent(rows: list[list[int]], subset: Sequence[int]) -> bool:
@@ -108,8 +119,11 @@ def _dependent(rows: list[list[int]], subset: Sequence[int]) -> bool:
 
 
 def _minimal(rows: list[list[int]], subset: list[int]) -> list[int]:
-    for i in list(subset) if len(subset) <= _MOST_MINIMISED else []:
-        if _dependent(rows, rest := [j for j in subset if j != i]):
+    if len(subset) > _MOST_MINIMISED:
+        return subset
+    for i in list(subset):
+        rest = [j for j in subset if j != i]
+        if _dependent(rows, rest):
             subset = rest
     return subset
 
@@ -127,7 +141,8 @@ def transversal(net: Network, budget: float | None = DEFAULT_SECONDS) -> Decisio
     from exactfd.geometry.points import signs_at
 
     clock = Budget(budget)
-    gated = [depth for depth, layer in enumerate(net.layers) if layer.relu]
+    layers = net.chain("the notion of a transversal network")
+    gated = [depth for depth, layer in enumerate(layers) if layer.relu]
     if not gated:
         return Decision(True, "transversal")
     first = _composed(net, gated[0])
@@ -174,7 +189,7 @@ def _vertices(net: Network, first: np.ndarray, last: int, budget: Budget) -> np.
     kept = [next(j for j, entry in enumerate(row) if entry) for row in echelon.tolist()[:rank]]
     found: list[tuple[Fraction, ...]] = [()]
     if kept:
-        bottom = net.layers[0]
+        bottom = net.chain()[0]
         narrowed = DenseLayer(bottom.matrix[:, [*kept, -1]], bottom.has_bias, bottom.relu)
         cut = Network([narrowed, *net.layers[1 : last + 1]])
         distinct: set[tuple[Fraction, ...]] = set()

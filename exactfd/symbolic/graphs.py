@@ -1,65 +1,14 @@
 """The augmented computational graph (Liang, Definition 1.3.13)."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from exactfd.errors import InputError
-from exactfd.network import Network, check_architecture
-from exactfd.symbolic.notation import BIAS, Edge
-from exactfd.symbolic.patterns import Pattern, in_layers, read_pattern, spell
+from exactfd.symbolic.notation import BIAS, input_names
+from exactfd.symbolic.patterns import Pattern
+from exactfd.symbolic.skeleton import Skeleton, skeleton_of
+from exactfd.symbolic.writing import LATEX, edges_text
 
 MAX_EDGES = 500_000  # a symbol and networkx's dictionaries take about 1 kB an edge
-
-
-class Skeleton:
-    """The vertices and edges of an architecture, or of a network, whose layers may lack biases or a ReLU."""
-
-    def __init__(self, source: Any) -> None:
-        self.net = source if isinstance(source, Network) else None
-        self.widths = check_architecture(source) if self.net is None else self.net.architecture
-        self.depth = len(self.widths) - 1
-        self.biased = [self.net is None or self.net.layers[i].has_bias for i in range(self.depth)]
-        # The output may always have a gate, as it has in the thesis.
-        self.gated = [self.net is None or self.net.layers[i].relu for i in range(self.depth - 1)] + [True]
-
-    def edges(self) -> Iterator[Edge]:
-        """In the order of the network's parameters."""
-        for layer in range(1, self.depth + 1):
-            sources = [*range(1, self.widths[layer - 1] + 1), *[BIAS] * self.biased[layer - 1]]
-            for target in range(1, self.widths[layer] + 1):
-                yield from (Edge(layer, source, target) for source in sources)
-
-    def edge(self, spec: Any) -> Edge:
-        layer, source, target = edge = Edge.of(spec)
-        if not (
-            1 <= layer <= self.depth
-            and 1 <= target <= self.widths[layer]
-            and (self.biased[layer - 1] if source == BIAS else 1 <= source <= self.widths[layer - 1])
-        ):
-            raise InputError(f"{edge.name} is no parameter of this {','.join(map(str, self.widths))} network")
-        return edge
-
-    def fit(self, spec: Any) -> Pattern:
-        """A pattern with an entry for every neuron. Those without a ReLU, and an output left out, are on."""
-        given = read_pattern(spec)
-        if tuple(map(len, given)) == self.widths[1:] and all(
-            gated or all(bits) for bits, gated in zip(given, self.gated, strict=True)
-        ):
-            return given
-        widths = [width for width, gated in zip(self.widths[1:], self.gated, strict=True) if gated]
-        if len(given) == 1 and len(given[0]) in (sum(widths), sum(widths[:-1])):
-            given = tuple(filter(None, in_layers(given[0], widths)))
-        lengths = [len(layer) for layer in given]
-        if lengths not in (widths, widths[:-1]):
-            raise InputError(
-                f"the pattern {spell(given):.60} has layers of length {','.join(map(str, lengths)):.60}: "
-                f"expected {','.join(map(str, widths))}, of which the output's may be left out"
-            )
-        layers = iter(given)
-        return tuple(
-            next(layers, (1,) * width) if gated else (1,) * width
-            for width, gated in zip(self.widths[1:], self.gated, strict=True)
-        )
 
 
 def graph(architecture: Any, pattern: Any = None) -> Any:
@@ -73,32 +22,56 @@ def graph(architecture: Any, pattern: Any = None) -> Any:
     >>> g.number_of_nodes(), g.number_of_edges(), g.edges[(1, 2), (2, 3)]["symbol"]
     (11, 22, w^2_23)
     """
+    skeleton = skeleton_of(architecture)
+    return build_graph(skeleton, None if pattern is None else skeleton.fit(pattern))
+
+
+def build_graph(skeleton: Skeleton, pattern: Pattern | None, limit: int = MAX_EDGES) -> Any:
     import networkx as nx
 
-    skeleton = Skeleton(architecture)
-    widths, depth = skeleton.widths, skeleton.depth
-    if sum((widths[i] + skeleton.biased[i]) * widths[i + 1] for i in range(depth)) > MAX_EDGES:
-        raise InputError(f"the graph has more than the limit of {MAX_EDGES:,} edges")
-    result = nx.DiGraph(architecture=widths)
-    for layer, width in enumerate(widths):
-        if layer < depth and skeleton.biased[layer]:
+    if skeleton.edge_count > limit:
+        raise InputError(f"the graph has more than the limit of {limit:,} edges")
+    result = nx.DiGraph(architecture=skeleton.widths)
+    for layer, width in enumerate(skeleton.widths):
+        if layer < skeleton.depth and skeleton.biased[layer]:
             result.add_node((layer, BIAS), layer=layer, kind="bias")
-        kind = "input" if layer == 0 else "output" if layer == depth else "hidden"
+        kind = {0: "input", skeleton.depth: "output"}.get(layer, "hidden")
         result.add_nodes_from(((layer, i) for i in range(1, width + 1)), layer=layer, kind=kind)
     for edge in skeleton.edges():
-        value = {} if skeleton.net is None else {"value": edge.value(skeleton.net)}
-        result.add_edge((edge.layer - 1, edge.source), (edge.layer, edge.target), symbol=edge.symbol, **value)
+        ends = (edge.layer - 1, edge.source), (edge.layer, edge.target)
+        data = {"symbol": edge.symbol}
+        if skeleton.net is not None:
+            data["value"] = edge.value(skeleton.net)
+        if result.has_edge(*ends):
+            data = {key: result.edges[ends][key] + entry for key, entry in data.items()}
+        result.add_edge(*ends, **data)
     if pattern is not None:
-        _mark(result, skeleton.fit(pattern))
+        _mark(result, pattern)
     return result
 
 
+def add_labels(result: Any, skeleton: Skeleton) -> None:
+    """Give the inputs and the edges a `label` in LaTeX, for a picture."""
+    for i, name in enumerate(input_names(skeleton.widths[0]), 1):
+        result.nodes[0, i]["label"] = LATEX.variable(name)
+    parallel: dict[Any, list[Any]] = {}
+    for edge in skeleton.edges():
+        parallel.setdefault(((edge.layer - 1, edge.source), (edge.layer, edge.target)), []).append(edge)
+    for ends, edges in parallel.items():
+        result.edges[ends]["label"] = edges_text(edges, LATEX)
+
+
 def _mark(result: Any, pattern: Pattern) -> None:
+    """The vertices were added layer by layer, so each loop sees a vertex after those that it depends on."""
+    reached = {}
     for (layer, i), data in result.nodes(data=True):
-        data["on"] = layer == 0 or i == BIAS or bool(pattern[layer - 1][i - 1])
-    reached = {vertex: data["kind"] in ("input", "bias") for vertex, data in result.nodes(data=True)}
-    for vertex in result:  # vertices were added layer by layer
-        reached[vertex] |= result.nodes[vertex]["on"] and any(reached[u] for u in result.pred[vertex])
-    last_dark = max((layer for layer, bits in enumerate(pattern, 1) if not any(bits)), default=0)
+        is_start = layer == 0 or i == BIAS
+        data["on"] = is_start or bool(pattern[layer - 1][i - 1])
+        fed = any(reached[u] for u in result.pred[layer, i])
+        reached[layer, i] = is_start or (data["on"] and fed)
+    leads_out: dict[Any, bool] = {}
+    for vertex, data in reversed(list(result.nodes(data=True))):
+        continues = data["kind"] == "output" or any(leads_out[v] for v in result.succ[vertex])
+        leads_out[vertex] = data["on"] and continues
     for u, v, data in result.edges(data=True):
-        data["open"] = reached[u] and reached[v] and v[0] > last_dark
+        data["open"] = reached[u] and leads_out[v]

@@ -1,41 +1,52 @@
 """Open paths, and the function and its derivatives as sums over them (Liang, Lemma 2.1.5)."""
 
 import math
-from collections.abc import Iterator, Sequence
+import re
+from collections import defaultdict
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import pairwise, product
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from exactfd.errors import InputError
 from exactfd.network import Network
-from exactfd.symbolic.graphs import Skeleton
-from exactfd.symbolic.notation import BIAS, Edge, input_names
+from exactfd.symbolic.graphs import add_labels, build_graph
+from exactfd.symbolic.notation import BIAS, AnyEdge, input_names
 from exactfd.symbolic.patterns import Pattern, spell
+from exactfd.symbolic.skeleton import Skeleton, skeleton_of
+from exactfd.symbolic.writing import Style, Term, monomial
 
-MAX_PATHS = 100_000  # in one sum or listing, which sympy builds in seconds; iterating has no limit
+MAX_PATHS = 100_000  # in one sum or listing, which takes seconds; iterating has no limit
+MAX_FACTORS = 2_000_000  # the edges of those paths, which in a deep network are the greater cost
 
-Path = tuple[Edge, ...]
-
-
-@dataclass(frozen=True)
-class Bundle:
-    """All paths that start in layer `start` and pass through one of `stops[k]` in layer `start` + k."""
-
-    start: int
-    stops: tuple[Sequence[int], ...]
+Path = tuple[AnyEdge, ...]
+Vertex = tuple[int, int]
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Paths:
-    """A set of paths that is never held in memory. Iterating gives their monomials, as sympy products."""
+    """The open paths from `starts` to some ends in one layer. They are never held in memory.
 
-    bundles: tuple[Bundle, ...]
+    `onward[l][i]` counts those from vertex (l, i). Iterating gives their monomials, as sympy products.
+    """
+
+    skeleton: Skeleton
+    onward: Sequence[np.ndarray]
+    starts: Sequence[Vertex]
 
     @property
     def count(self) -> int:
         """As `len`, but of any size."""
-        return sum(math.prod(map(len, bundle.stops)) for bundle in self.bundles)
+        return sum(self.onward[layer][i] for layer, i in self.starts)
+
+    @property
+    def factors(self) -> int:
+        """The number of edges in all the paths together."""
+        last = len(self.onward) - 1
+        return sum(self.onward[layer][i] * (last - layer) for layer, i in self.starts)
 
     def __len__(self) -> int:
         return self.count
@@ -43,59 +54,101 @@ class Paths:
     def __bool__(self) -> bool:
         return self.count > 0
 
+    def with_inputs(self) -> Iterator[tuple[Path, str]]:
+        """Each path as its edges, with the name of the input at which it starts, or "" for none."""
+        names = input_names(self.skeleton.widths[0])
+        live = [counts.astype(bool) for counts in self.onward]
+
+        @cache
+        def leaving(layer: int, i: int) -> list[AnyEdge]:
+            wanted = live[layer + 1].copy()
+            wanted[BIAS] = False
+            return self.skeleton.leaving(layer, i, wanted)
+
+        for layer, i in self.starts:
+            name = names[i - 1] if layer == 0 and i != BIAS else ""
+            pending: list[tuple[Path, int]] = [((), i)] if live[layer][i] else []
+            while pending:
+                path, end = pending.pop()
+                reached = layer + len(path)
+                if reached == len(live) - 1:
+                    yield path, name
+                else:
+                    pending += [((*path, edge), edge.target) for edge in reversed(leaving(reached, end))]
+
     def edges(self) -> Iterator[Path]:
         """Each path as its edges, from its start."""
-        for bundle in self.bundles:
-            yield from (_path(bundle.start, stops) for stops in product(*bundle.stops))
+        return (path for path, _ in self.with_inputs())
 
     def __iter__(self) -> Iterator[Any]:
         return map(_monomial, self.edges())
 
-    def check_size(self) -> None:
-        """Refuse a set that is too large to sum or to print."""
-        if self.count > MAX_PATHS:
-            raise InputError(f"there are more paths than the limit of {MAX_PATHS:,}: count them instead")
-
-    def sum(self, inputs: Sequence[Any] = ()) -> Any:
-        """The sum of the monomials. Given `inputs`, a path from the i-th input is multiplied by the i-th."""
+    def sum(self, times_inputs: bool = False) -> Any:
+        """The sum of the monomials. With `times_inputs`, a path from an input is multiplied by it."""
         import sympy
 
-        self.check_size()
-        terms = []
-        for bundle in self.bundles:
-            for stops in product(*bundle.stops):
-                from_input = inputs and bundle.start == 0 and stops[0] != BIAS
-                terms.append(_monomial(_path(bundle.start, stops), inputs[stops[0] - 1] if from_input else 1))
-        return sympy.Add(*terms)
+        check_size(self)
+        return sympy.Add(
+            *(_monomial(path, name if times_inputs else "") for path, name in self.with_inputs())
+        )
+
+    def terms(self, style: Style) -> list[Term]:
+        """The terms of `sum(times_inputs=True)`, to be written out."""
+        check_size(self)
+        return [monomial(path, style, name) for path, name in self.with_inputs()]
+
+    def value(self, net: Network) -> dict[str, Fraction]:
+        """That sum at a network's parameters: the coefficient of each input, and of "" the constant."""
+        check_size(self)
+        totals: dict[str, Fraction] = defaultdict(Fraction)
+        for path, name in self.with_inputs():
+            totals[name] += path_value(path, net)
+        return totals
 
     def __repr__(self) -> str:
         return f"<{self.count:,} paths>"
 
 
-def _path(start: int, stops: Sequence[int]) -> Path:
-    return tuple(Edge(layer, *ends) for layer, ends in enumerate(pairwise(stops), start + 1))
+def check_size(*sets: Paths) -> None:
+    """Refuse paths that are too many, together, to sum or to print."""
+    if sum(paths.count for paths in sets) > MAX_PATHS:
+        raise InputError(f"there are more paths than the limit of {MAX_PATHS:,}: count them instead")
+    if sum(paths.factors for paths in sets) > MAX_FACTORS:
+        raise InputError(f"the paths have more than the limit of {MAX_FACTORS:,} factors: count them instead")
 
 
-def _monomial(path: Path, factor: Any = 1) -> Any:
+def _monomial(path: Path, variable: str = "") -> Any:
     import sympy
 
-    return sympy.Mul(factor, *(edge.symbol for edge in path))
+    factors = [edge.symbol for edge in path]
+    if variable:
+        factors.append(sympy.Symbol(variable))
+    return sympy.Mul(*factors)
+
+
+class Passage(NamedTuple):
+    """The open paths through one edge, in two parts. It adds their product to its parameter's derivative."""
+
+    incoming: Paths
+    coefficient: Fraction | int
+    outgoing: Paths
 
 
 class OpenPaths:
     """The complete paths whose neurons are all on: `input_paths`, then `bias_paths`.
 
-    For a network with a fixed normalisation, inputs and outputs are those of its layers.
+    Inputs and outputs are those of the layers: inside a fixed normalisation, and before a softmax.
     """
 
     def __init__(self, skeleton: Skeleton, pattern: Pattern) -> None:
-        self.skeleton, self.pattern = skeleton, pattern
-        self._on = (
-            tuple(range(1, skeleton.widths[0] + 1)),
-            *(tuple(i for i, bit in enumerate(bits, 1) if bit) for bits in pattern),
-        )
-        bundles = self._ending(skeleton.depth, self._on[-1])
-        self.input_paths, self.bias_paths, self._all = Paths(bundles[:1]), Paths(bundles[1:]), Paths(bundles)
+        self.skeleton = skeleton
+        self.pattern = pattern
+        self.widths = skeleton.widths
+        self._on = [np.ones(self.widths[0] + 1, bool), *(np.array([1, *bits], bool) for bits in pattern)]
+        self._to_output: dict[int, Paths] = {}
+        self._all = self._ending(skeleton.depth, range(1, self.widths[-1] + 1))
+        self.input_paths = Paths(skeleton, self._all.onward, self._all.starts[: self.widths[0]])
+        self.bias_paths = Paths(skeleton, self._all.onward, self._all.starts[self.widths[0] :])
         self.count = self._all.count
 
     def __iter__(self) -> Iterator[Any]:
@@ -107,46 +160,73 @@ class OpenPaths:
     def __bool__(self) -> bool:
         return self.count > 0
 
-    def _ending(self, layer: int, ends: Sequence[int]) -> tuple[Bundle, ...]:
-        stops = (*self._on[:layer], ends)
-        biased = (start for start in range(layer) if self.skeleton.biased[start])
-        return Bundle(0, stops), *(Bundle(start, ((BIAS,), *stops[start + 1 :])) for start in biased)
-
-    def _only(self, layer: int, index: int) -> tuple[int, ...]:
-        return (index,) if index in self._on[layer] else ()
-
-    def _output(self, output: int) -> tuple[int, ...]:
-        if output not in range(1, self.skeleton.widths[-1] + 1):
-            raise InputError(f"output is {output!r}: expected 1 to {self.skeleton.widths[-1]}")
-        return self._only(self.skeleton.depth, output)
+    def _ending(self, layer: int, ends: Container[int]) -> Paths:
+        """The open paths from the inputs and the biases to some vertices of one layer."""
+        counts = np.array([int(i in ends) for i in range(self.widths[layer] + 1)], object)
+        counts[~self._on[layer]] = 0
+        onward = [counts]
+        for later in range(layer, 0, -1):
+            counts = counts.copy()
+            counts[BIAS] = 0  # no edge leads into a bias vertex
+            counts = self.skeleton.pull_back(later, counts)
+            counts[~self._on[later - 1]] = 0
+            onward.append(counts)
+        inputs = [(0, i) for i in range(1, self.widths[0] + 1)]
+        biases = [(start, BIAS) for start in range(layer + 1)]
+        return Paths(self.skeleton, onward[::-1], inputs + biases)
 
     @property
     def inputs(self) -> list[Any]:
         """The inputs' symbols: x, or x_1, x_2, ..."""
         import sympy
 
-        return [sympy.Symbol(name) for name in input_names(self.skeleton.widths[0])]
+        return [sympy.Symbol(name) for name in input_names(self.widths[0])]
+
+    def picture_graph(self, limit: int) -> Any:
+        """The graph with these paths marked and with labels, unless it has more than `limit` edges."""
+        marked = build_graph(self.skeleton, self.pattern, limit)
+        add_labels(marked, self.skeleton)
+        return marked
 
     def incoming(self, layer: int, index: int) -> Paths:
         """The open paths that end at a vertex. An input or a bias vertex has one, of no edges."""
-        if index == BIAS:
-            return Paths((Bundle(layer, ((BIAS,),)),))
-        return Paths(self._ending(layer, self._only(layer, index)))
+        return self._ending(layer, [index])
+
+    def to_output(self, output: int = 1) -> Paths:
+        """The complete open paths that end at one output."""
+        if output not in range(1, self.widths[-1] + 1):
+            raise InputError(f"output is {output!r}: expected 1 to {self.widths[-1]}")
+        if output not in self._to_output:
+            self._to_output[output] = self._ending(self.skeleton.depth, [output])
+        return self._to_output[output]
 
     def outgoing(self, layer: int, index: int, output: int = 1) -> Paths:
         """The open paths from a neuron to an output."""
-        stops = [*self._on[layer:-1], self._output(output)]
-        stops[0] = (index,) if index in stops[0] else ()
-        return Paths((Bundle(layer, tuple(stops)),))
+        return Paths(self.skeleton, self.to_output(output).onward, [(layer, index)])
+
+    def passages(self, parameter: Any, output: int = 1) -> list[Passage]:
+        """One for each edge that holds the parameter and lies on an open path to the output."""
+        found = []
+        for edge in self.skeleton.uses(parameter):
+            outgoing = self.outgoing(edge.layer, edge.target, output)
+            if outgoing and (incoming := self.incoming(edge.layer - 1, edge.source)):
+                found.append(Passage(incoming, edge.coefficient, outgoing))
+        check_size(*(passage.incoming for passage in found))
+        check_size(*(passage.outgoing for passage in found))
+        return found
 
     def function(self, output: int = 1) -> Any:
         """An output on the pattern's region, as a polynomial in the inputs and the parameters."""
-        return Paths(self._ending(self.skeleton.depth, self._output(output))).sum(self.inputs)
+        return self.to_output(output).sum(times_inputs=True)
 
     def derivative(self, parameter: Any, output: int = 1) -> Any:
         """A partial derivative: the sum over paths into the parameter's edge, times that over paths out."""
-        layer, source, target = self.skeleton.edge(parameter)
-        return self.incoming(layer - 1, source).sum(self.inputs) * self.outgoing(layer, target, output).sum()
+        import sympy
+
+        terms = []
+        for incoming, coefficient, outgoing in self.passages(parameter, output):
+            terms.append(sympy.Rational(coefficient) * incoming.sum(times_inputs=True) * outgoing.sum())
+        return sympy.Add(*terms)
 
     def __repr__(self) -> str:
         counts = f"{self.input_paths.count:,} from the input, {self.bias_paths.count:,} from biases"
@@ -162,17 +242,24 @@ def open_paths(architecture: Any, pattern: Any = None, *, at: Any = None) -> Ope
     >>> paths.derivative("w^2_21")
     w^3_11*(b^1_2 + w^1_12*x)
     """
-    skeleton = Skeleton(architecture)
+    skeleton = skeleton_of(architecture)
     if (pattern is None) == (at is None):
         raise InputError("give either a pattern or an input at which to take it")
     if at is not None:
-        if skeleton.net is None:
-            raise InputError("only a network has a pattern at an input; an architecture has no parameters")
-        from exactfd.geometry.points import signs_at
-
-        pattern = signs_at(skeleton.net, skeleton.net.inner_points([at]))[0]
-        pattern = pattern if len(pattern) else [1] * skeleton.net.outputs
+        pattern = _pattern_at(skeleton.net, at)
     return OpenPaths(skeleton, skeleton.fit(pattern))
+
+
+def _pattern_at(net: Network | None, point: Any) -> list[list[int]]:
+    from exactfd.geometry.points import signs_at
+
+    if net is None:
+        raise InputError("only a network has a pattern at an input; an architecture has no parameters")
+    signs = signs_at(net, net.inner_points([point]))[0].tolist()
+    pattern = []
+    for depth, layer in enumerate(net.layers):
+        pattern.append(signs[net.gates_of(depth)] + [1] * (layer.width - layer.gates))
+    return pattern
 
 
 def path_value(path: Path, net: Network) -> Fraction:
@@ -188,6 +275,10 @@ def substitute(expression: Any, net: Network) -> Any:
     """
     import sympy
 
-    skeleton = Skeleton(net)
-    parameters = (symbol for symbol in expression.free_symbols if symbol.name.startswith(("w^", "b^")))
-    return expression.xreplace({p: sympy.Rational(skeleton.edge(p).value(net)) for p in parameters})
+    skeleton = skeleton_of(net)
+    form = r"[wb](\^.*|\d+_[\d_]+)" if net.is_chain else r"(?!x_\d+$).+_\d+"
+    values = {}
+    for symbol in expression.free_symbols:
+        if re.fullmatch(form, symbol.name):
+            values[symbol] = sympy.Rational(skeleton.parameter(symbol).value(net))
+    return expression.xreplace(values)

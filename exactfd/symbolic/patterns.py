@@ -28,7 +28,7 @@ def read_pattern(spec: Any) -> Pattern:
     """
     try:
         parts = _split(spec) if isinstance(spec, str) else _listed(spec)
-        if all(len(part) == 1 if isinstance(part, str) else not hasattr(part, "__len__") for part in parts):
+        if all(map(_is_one_bit, parts)):
             parts = [parts]
         pattern = tuple(tuple(_ENTRIES[bit] for bit in _listed(part)) for part in parts)
     except (KeyError, TypeError, ValueError):
@@ -36,6 +36,12 @@ def read_pattern(spec: Any) -> Pattern:
     if not pattern or not all(pattern):
         raise InputError(f"pattern is {spec!r:.60}: expected 0s and 1s for each layer, such as 010,101,1")
     return pattern
+
+
+def _is_one_bit(part: Any) -> bool:
+    if isinstance(part, str):
+        return len(part) == 1
+    return not hasattr(part, "__len__")
 
 
 def _listed(items: Any) -> list[Any]:

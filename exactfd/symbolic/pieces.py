@@ -14,7 +14,7 @@ from exactfd.errors import InputError
 from exactfd.network import Network
 
 MAX_SIGNS = 30_000_000  # regions times gates: each becomes a Python integer for the slopes
-_DENOMINATORS = (1, 2, 10, 100, 10_000)
+_DENOMINATORS = (1, 2, 10, 100, 10_000)  # tried in turn for the point of a region
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,56 +37,67 @@ class Pieces:
         """Exact, in the user's units: entry (k, j, i) is d output j / d input i on region k."""
         from exactfd.core.passes.exact import apply
 
-        net, columns = self.net, []
+        net = self.net
+        columns = []
         for direction in np.eye(net.inputs, net.inputs + 1, dtype=int).astype(object):
             h = direction[None]
-            for layer, start in zip(net.layers, net.gate_offsets, strict=False):
+            for depth, layer in enumerate(net.layers):
                 h = np.broadcast_to(apply(layer, h), (len(self), layer.width + 1)).copy()
-                if layer.relu:
-                    h[:, :-1][self.signs[:, start : start + layer.width] <= 0] = 0
+                off = self.signs[:, net.gates_of(depth)] <= 0
+                h[:, : layer.gates][off] = 0
             columns.append(h[:, :-1])
-        slopes = np.stack(columns, axis=2) * Fraction(1, math.prod(a.integers[1] for a in net.layers))
+        denominator = math.prod(layer.integers[1] for layer in net.layers)
+        slopes = np.stack(columns, axis=2) * Fraction(1, denominator)
         if net.input_map is not None:
             slopes = slopes * np.array(net.input_map.scale)
-        return slopes if net.output_map is None else slopes * np.array(net.output_map.scale)[:, None]
+        if net.output_map is not None:
+            slopes = slopes * np.array(net.output_map.scale)[:, None]
+        return slopes
 
 
 def pieces(net: Network, limit: int, box: Any = None, budget: Budget | None = None) -> Pieces:
     """All regions in `box`, or an `InputError` as soon as they prove to be more than `limit`."""
     from exactfd.geometry import stream
 
-    budget, blocks, points = budget or Budget(), [], []
+    budget = budget or Budget()
+    blocks = []
     limit = min(limit, MAX_SIGNS // max(net.gates, 1))
     for block in stream(net, net.inner_box(box), budget):
         blocks.append(block)
         if sum(map(len, blocks)) > limit:
             raise InputError(f"the network has more than the limit of {limit:,} regions")
+    points = []
     for block in blocks:
         for i in range(len(block)):
             budget.check()
             points.append(block.point(i))
-    inner, stacked = np.array(points, object), np.vstack([block.signs for block in blocks])
-    _simplify(net, net.inner_box(box), inner, stacked)
+    inner = np.array(points, object)
+    signs = np.vstack([block.signs for block in blocks])
+    _simplify(net, net.inner_box(box), inner, signs, budget)
     order = sorted(range(len(points)), key=net.user_points(inner).tolist().__getitem__)
-    return Pieces(net, inner[order], stacked[order])
+    return Pieces(net, inner[order], signs[order])
 
 
-def _simplify(net: Network, domain: Box, points: np.ndarray, signs: np.ndarray) -> None:
+def _simplify(net: Network, domain: Box, points: np.ndarray, signs: np.ndarray, budget: Budget) -> None:
     """Replace points, in place, by fractions that a reader can check by hand, where the region holds one."""
     from exactfd.geometry.points import signs_at
 
     pending = np.arange(len(points))
     for denominator in _DENOMINATORS:
         near = np.frompyfunc(Fraction.limit_denominator, 2, 1)(points[pending], denominator)
-        inside = (signs_at(net, near) == signs[pending]).all(axis=1)
+        inside = (signs_at(net, near, budget) == signs[pending]).all(axis=1)
         for column, (low, high) in zip(near.T, domain.sides, strict=True):
-            inside &= np.logical_and(low is None or column > low, high is None or column < high)
-        points[pending[inside]], pending = near[inside], pending[~inside]
+            if low is not None:
+                inside &= column > low
+            if high is not None:
+                inside &= column < high
+        points[pending[inside]] = near[inside]
+        pending = pending[~inside]
         if not len(pending):
             return
 
 
 def without_output_relu(net: Network) -> Network:
-    last = net.layers[-1]
+    last = net.chain()[-1]
     layers = [*net.layers[:-1], DenseLayer(last.matrix, last.has_bias, False)]
     return Network(layers, input_map=net.input_map, output_map=net.output_map, clamp=net.clamp)

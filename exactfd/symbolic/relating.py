@@ -16,6 +16,7 @@ from exactfd.symbolic.pieces import Pieces, pieces, without_output_relu
 
 MAX_PATTERNS = 3000  # the basis may be a dense square of this side, found in about half a minute
 _SHOWN = 20  # relations in a repr
+_PURPOSE = "finding the relations among patterns"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,24 +67,27 @@ class Relations:
 
     def broken_by(self, values: np.ndarray) -> list[list[int]]:
         """The relations that do not hold among `values`, which has an entry for each pattern."""
-        return [
-            relation
-            for relation in self
-            if np.any(sum(relation[i] * values[i] for i in np.flatnonzero(relation)) != 0)
-        ]
+        broken = []
+        for relation in self:
+            total = sum(relation[i] * values[i] for i in np.flatnonzero(relation))
+            if np.any(total != 0):
+                broken.append(relation)
+        return broken
 
     def sides(self, relation: Sequence[int]) -> tuple[list[tuple[int, int]], list[tuple[int, int]]]:
         """A relation solved for its largest pattern: (coefficient, index) on the left and on the right."""
         used = np.flatnonzero(relation).tolist()
         left = min(used, key=lambda i: (abs(relation[i]), -self.bits[i].sum()))
         sign = 1 if relation[left] > 0 else -1
-        return [(abs(relation[left]), left)], [(-sign * relation[i], i) for i in used if i != left]
+        right = [(-sign * relation[i], i) for i in used if i != left]
+        return [(abs(relation[left]), left)], right
 
     def equation(self, relation: Sequence[int], letter: str = "s") -> str:
         """A relation as text. With "m" for a letter, it is the relation forced among the slopes."""
-        return " = ".join(
-            combination((c, f"{letter}{i + 1}") for c, i in side) for side in self.sides(relation)
-        )
+        texts = []
+        for side in self.sides(relation):
+            texts.append(combination((coefficient, f"{letter}{i + 1}") for coefficient, i in side))
+        return " = ".join(texts)
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -103,7 +107,9 @@ class Relations:
 
     def __repr__(self) -> str:
         lines = [self.equation(relation) for relation in self.relations[:_SHOWN]]
-        return "\n  ".join([self.summary(), *lines, *["..."] * (len(self) > _SHOWN)])
+        if len(self) > _SHOWN:
+            lines.append("...")
+        return "\n  ".join([self.summary(), *lines])
 
 
 def terms(relation: Sequence[int]) -> int:
@@ -115,9 +121,10 @@ def relations(
 ) -> Relations:
     """A saturated, reduced basis of the integer relations among patterns.
 
-    `patterns` is a list of them, or a network, whose regions in `box` are found within `budget` seconds.
+    `patterns` is a list of them, or a dense chain, and then stands for those of its regions in `box`.
     With one hidden layer, these are that layer's patterns, as in the thesis; with more, open paths.
     `initial`, or a lone string, is the first pattern of a (1, n, 1) network, and stands for all n + 1.
+    After `budget` seconds it raises `OutOfBudget`.
 
     >>> relations(initial="011011")
     7 patterns of rank 6: 1 relation, 1 nontrivial
@@ -127,17 +134,20 @@ def relations(
     """
     if (patterns is None) == (initial is None):
         raise InputError("give either patterns, a network or an initial pattern")
+    limit = Budget(budget)
     if isinstance(patterns, Network):
-        shallow = sum(layer.relu for layer in patterns.layers[:-1]) == 1
-        regions = _regions(without_output_relu(patterns) if shallow else patterns, box, budget)
-        return _relate(regions.layers(), regions)
+        net = patterns
+        if sum(layer.relu for layer in net.chain(_PURPOSE)[:-1]) == 1:
+            net = without_output_relu(net)
+        regions = _regions(net, box, limit)
+        return _relate(regions.layers(), limit, regions)
     if box is not None:
         raise InputError("a box goes with a network, not with patterns")
     if initial is not None or isinstance(patterns, str):
         first = read_initial(patterns if initial is None else initial)
         _check_count(len(first) + 1)
-        return _relate([np.array(sequence(first), np.int8)])
-    return _relate(_read(patterns))
+        return _relate([np.array(sequence(first), np.int8)], limit)
+    return _relate(_read(patterns), limit)
 
 
 def layer_relations(
@@ -148,17 +158,19 @@ def layer_relations(
     >>> layer_relations(Network([([[-1], [1]], [1, 0]), ([[1, 1]], [0])]))[1].relations
     [[1, -1, 1]]
     """
-    numbers = [number for number, layer in enumerate(net.layers, 1) if layer.relu]
-    return {
-        number: _relate([bits[np.sort(np.unique(bits, axis=0, return_index=True)[1])]])
-        for number, bits in zip(numbers, _regions(net, box, budget).layers(), strict=True)
-    }
+    numbers = [number for number, layer in enumerate(net.chain(_PURPOSE), 1) if layer.relu]
+    limit = Budget(budget)
+    found = {}
+    for number, bits in zip(numbers, _regions(net, box, limit).layers(), strict=True):
+        _, first_seen = np.unique(bits, axis=0, return_index=True)
+        found[number] = _relate([bits[np.sort(first_seen)]], limit)
+    return found
 
 
-def _regions(net: Network, box: Any, budget: float | None) -> Pieces:
+def _regions(net: Network, box: Any, budget: Budget) -> Pieces:
     if not net.gates:
         raise InputError("the network has no ReLU, and so no patterns")
-    return pieces(net, MAX_PATTERNS, box, Budget(budget))
+    return pieces(net, MAX_PATTERNS, box, budget)
 
 
 def _check_count(count: int) -> None:
@@ -181,7 +193,7 @@ def _read(specs: Any) -> list[np.ndarray]:
     return [np.array(layer, np.int8) for layer in zip(*patterns, strict=True)]
 
 
-def _relate(layers: list[np.ndarray], regions: Pieces | None = None) -> Relations:
+def _relate(layers: list[np.ndarray], budget: Budget, regions: Pieces | None = None) -> Relations:
     from exactfd.symbolic.lattice import integer_kernel
 
     widths = tuple(layer.shape[1] for layer in layers)
@@ -192,8 +204,9 @@ def _relate(layers: list[np.ndarray], regions: Pieces | None = None) -> Relation
         kind = np.int64 if math.prod(widths) < 1 << 63 else object
         matrix = np.ones((len(layers[0]),) * 2, kind)
         for layer in layers:
+            budget.check()
             matrix *= (layer.astype(float) @ layer.T).astype(np.int64).astype(kind)
-    basis = integer_kernel(matrix)
+    basis = integer_kernel(matrix, budget)
     first = (basis != 0).argmax(axis=1)
     basis *= np.sign(basis[np.arange(len(basis)), first])[:, None]
     return Relations(np.hstack(layers), widths, basis.tolist(), regions)

@@ -1,7 +1,7 @@
 """The rank and the relation of each of the 2^n initial patterns of (1, n, 1), computed and counted."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
 from typing import Any
@@ -16,7 +16,8 @@ from exactfd.symbolic.patterns import realise, sequence
 MAX_WIDTH = 32  # about twenty minutes of one core
 MAX_CLUSTER_WIDTH = 40
 MAX_DIMENSION_WIDTH = 20  # a proved dimension and a float rank take about a millisecond
-_SHARD_BITS, _DIMENSION_SHARD_BITS = 22, 10  # about a second of work
+_SHARD_BITS = 22  # about a second of work
+_DIMENSION_SHARD_BITS = 10  # the same, with dimensions
 _MOST_SHARD_BITS = 14  # a folder holds at most 2^14 shards
 _BLOCK = 1 << 12  # patterns held at once; they fit the processor's cache
 
@@ -54,14 +55,13 @@ class Sweep:
         return Fraction(self.nontrivial, self.patterns)
 
     def to_json(self) -> dict[str, Any]:
+        shares = {support: str(Fraction(count, self.patterns)) for support, count in self.by_support.items()}
         return vars(self) | {
             "patterns": self.patterns,
             "trivial": self.trivial,
             "nontrivial": self.nontrivial,
             "probability": str(self.probability),
-            "probability_by_support": {
-                k: str(Fraction(v, self.patterns)) for k, v in self.by_support.items()
-            },
+            "probability_by_support": shares,
         }
 
     def __repr__(self) -> str:
@@ -89,27 +89,32 @@ def sweep(
     """
     from exactfd.core import shards
 
-    limit = MAX_DIMENSION_WIDTH if dimension else MAX_WIDTH if scheduler is None else MAX_CLUSTER_WIDTH
+    limit = MAX_WIDTH if scheduler is None else MAX_CLUSTER_WIDTH
+    if dimension:
+        limit = MAX_DIMENSION_WIDTH
     if not isinstance(width, int | np.integer) or not 1 <= width <= limit:
         raise InputError(
             f"N is {width!r:.40}: expected a whole number from 1 to the limit of {MAX_WIDTH} "
             f"({MAX_CLUSTER_WIDTH} on a cluster, {MAX_DIMENSION_WIDTH} with dimensions)"
         )
-    width, dimension = int(width), bool(dimension)
-    step = 1 << max(_DIMENSION_SHARD_BITS if dimension else _SHARD_BITS, width - _MOST_SHARD_BITS)
+    width = int(width)
+    dimension = bool(dimension)
+    shard_bits = _DIMENSION_SHARD_BITS if dimension else _SHARD_BITS
+    step = 1 << max(shard_bits, width - _MOST_SHARD_BITS)
     tasks = [(start, min(start + step, 1 << width)) for start in range(0, 1 << width, step)]
     settings = {"command": "sweep", "width": width, "dimension": dimension}
     totals: Counter[tuple[str, int]] = Counter()
-    for shard in shards.run(
-        partial(_shard, width, dimension), tasks, jobs, scheduler, out, settings, progress
-    ):
+    work = partial(_shard, width, dimension)
+    for shard in shards.run(work, tasks, jobs, scheduler, out, settings, progress):
         totals.update({(name, value): count for name, value, count in shard})
 
     def histogram(kind: str) -> dict[int, int]:
         return {value: count for (name, value), count in sorted(totals.items()) if name == kind}
 
-    extra = (histogram("dimension"), totals["numeric mismatch", 1]) if dimension else (None, None)
-    return Sweep(width, histogram("rank"), histogram("support"), totals["mismatch", 1], *extra)
+    found = Sweep(width, histogram("rank"), histogram("support"), totals["mismatch", 1])
+    if not dimension:
+        return found
+    return replace(found, dimensions=histogram("dimension"), numeric_mismatches=totals["numeric mismatch", 1])
 
 
 def column_choices(width: int) -> np.ndarray:
@@ -153,4 +158,5 @@ def _dimensions(initial: np.ndarray) -> tuple[int, int]:
 
     net = realise(initial)
     decisive = np.arange(-0.75, len(initial), 0.5)[:, None]
-    return dimension(net, budget=None).lower, int(np.linalg.matrix_rank(numeric.jacobian(net, decisive)))
+    float_rank = int(np.linalg.matrix_rank(numeric.jacobian(net, decisive)))
+    return dimension(net, budget=None).lower, float_rank

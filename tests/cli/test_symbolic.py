@@ -1,8 +1,10 @@
 """The commands paths, relations, sweep and verify."""
 
 import pytest
+import sympy
 
-from exactfd import Network
+from exactfd import Network, open_paths
+from exactfd.symbolic import with_identifiers
 
 
 @pytest.fixture
@@ -25,6 +27,22 @@ def test_paths_with_values(cli, saved):
     found = cli("paths", saved, "--at", "1/2", "--function", "--derivative", "w^2_21", "--json").json
     assert found["input_values"] == ["2", "1/3"]
     assert found["sums"]["F"].endswith("= 7*x/3 - 1/3") and found["sums"]["dF/dw^2_21"].endswith("= 1 - x")
+
+
+def test_formulas_parse_back(cli):
+    pattern = "1" * 11 + ",01"
+    paths = open_paths((2, 11, 2, 1), pattern)
+    options = "--function", "--derivative", "w2_11_2", "--identifiers", "--json"
+    found = cli("paths", "2,11,2,1", "--pattern", pattern, *options).json
+    assert sympy.sympify(found["sums"]["F"]) == with_identifiers(paths.function())
+    assert sympy.sympify(found["sums"]["dF/dw2_11_2"]) == with_identifiers(paths.derivative("w^2_11,2"))
+    assert list(map(sympy.sympify, found["input_paths"])) == list(map(with_identifiers, paths.input_paths))
+
+
+def test_a_long_sum_does_not_go_through_sympy(cli, monkeypatch):
+    monkeypatch.setattr(sympy, "Mul", None)
+    found = cli("paths", "1,60,60,1", "--pattern", "1" * 120, "--count", "--function", "--json").json
+    assert found["sums"]["F"].count("+") == 2 * 3600 + 60
 
 
 def test_too_many_paths_are_counted_but_not_listed(cli):

@@ -11,9 +11,12 @@ from hypothesis import strategies as st
 
 import exactfd as fd
 from exactfd import strategies
-from exactfd.symbolic import formula, substitute
+from exactfd.core.numbers import fractions
+from exactfd.core.tensor import Tensor
+from exactfd.symbolic import formula, generic, layer_relations, substitute, transversal
 from exactfd.symbolic.notation import Edge
 from exactfd.symbolic.patterns import read_pattern
+from exactfd.symbolic.writing import IDENTIFIERS
 from tests import reference
 from tests.cases import CASES
 
@@ -70,6 +73,7 @@ def test_every_symbol_is_distinct_and_reads_back():
     for symbol in symbols:
         edge = Edge.of(symbol)
         assert edge.symbol == symbol and sympy.latex(symbol) == edge.latex and Edge.of(edge.latex) == edge
+        assert Edge.of(sympy.sympify(edge.identifier)) == edge
     assert Edge.of("W_{32}^2") == Edge.of("w2_3_2") == (2, 3, 2)
 
 
@@ -116,6 +120,54 @@ def test_limits_and_wrong_arguments():
         with pytest.raises(fd.InputError):
             call()
     assert read_pattern("0,1,1") == ((0, 1, 1),)
+
+
+def tied_residual(values):
+    """A filter, a leaky ReLU, a skip connection, a tensor used twice and a maximum."""
+    build = fd.Builder((1, 3))
+    x = build.convolution(build.input, [[values[:2]]], values[2:3])
+    x = build.reshape(build.leaky_relu(x, "1/4"), 2)
+    tied = Tensor.of("0.tied", [values[3:5], values[5:7]])
+    x = build.add(x, build.relu(build.dense(x, tied)))
+    x = build.maximum(x, build.dense(x, tied))
+    return fd.Network(build.finish(build.dense(x, Tensor.of("head", [[2, -3]], free=False))))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_path_sums_of_a_general_network_give_its_function_and_derivatives(seed):
+    rng = np.random.default_rng(seed)
+    values = [Fraction(int(n), 16) for n in rng.integers(-99, 99, 7)]
+    point = [Fraction(int(n), 7) for n in rng.integers(-99, 99, 3)]
+    net = tied_residual(values)
+    h, pattern = point, []
+    for layer in net.layers:
+        z = fractions(layer.matrix) @ [*h, 1]
+        pattern.append([int(i >= layer.gates or value > 0) for i, value in enumerate(z)])
+        h = z * pattern[-1]
+    paths = fd.open_paths(net, pattern)
+    at = dict(zip(paths.inputs, map(sympy.Rational, point), strict=True))
+    function = paths.function()
+    assert substitute(function, net).xreplace(at) == net(point)[0]
+    assert sympy.sympify(IDENTIFIERS.sum(paths.to_output().terms(IDENTIFIERS))) == function
+
+    graph = fd.graph(net, pattern)
+    symbols = set().union(*(symbol.free_symbols for *_, symbol in graph.edges(data="symbol")))
+    assert len(symbols) == net.parameters == 7
+    for symbol in symbols:
+        assert sympy.expand(paths.derivative(symbol) - function.diff(symbol)) == 0
+    assert paths.derivative("0.tied[1, 0]") == paths.derivative("t0_tied_1_0")
+    used = {(e.layer, e.source, e.target) for path in paths.to_output().edges() for e in path}
+    assert used == {(v[0], u[1], v[1]) for u, v, is_open in graph.edges(data="open") if is_open}
+    assert len(list(paths)) == paths.count
+
+
+def test_what_is_about_dense_chains_says_so():
+    net = tied_residual([1, 2, 3, 4, 5, 6, 7])
+    for question in (fd.relations, layer_relations, generic, transversal):
+        with pytest.raises(fd.InputError, match="chains of dense layers"):
+            question(net)
+    with pytest.raises(fd.InputError, match="no parameter"):
+        fd.open_paths(net, "1" * net.gates).derivative("head[0,0]")
 
 
 def test_a_formula_brackets_a_layer_without_a_relu():

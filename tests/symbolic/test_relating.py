@@ -8,6 +8,8 @@ from hypothesis import given
 
 import exactfd as fd
 from exactfd import strategies
+from exactfd.core.algebra import primes
+from exactfd.errors import OutOfBudget
 from exactfd.symbolic import lattice, layer_relations, realise
 from exactfd.symbolic.pieces import pieces
 from tests import reference
@@ -54,7 +56,7 @@ def test_a_long_walk_needs_no_large_echelon_form(monkeypatch):
         bits = (np.vstack([rng.integers(0, 2, width), flips]).cumsum(axis=0) % 2).tolist()
         assert same_lattice(fd.relations(bits).relations, hermite_kernel(bits))
     sizes, plain = [], lattice._saturated
-    monkeypatch.setattr(lattice, "_saturated", lambda matrix: sizes.append(matrix.size) or plain(matrix))
+    monkeypatch.setattr(lattice, "_saturated", lambda m, budget: sizes.append(m.size) or plain(m, budget))
     found = fd.relations(initial=rng.integers(0, 2, 300))
     assert len(found) == 1 and not (found[0] @ found.bits).any() and max(sizes) < 10
 
@@ -62,6 +64,25 @@ def test_a_long_walk_needs_no_large_echelon_form(monkeypatch):
 def test_large_denominators():
     bits = np.random.default_rng(1).integers(0, 2, (50, 40)).tolist()
     assert same_lattice(fd.relations(bits).relations, hermite_kernel(bits))
+
+
+def test_the_route_for_large_matrices_gives_the_same_lattice(monkeypatch):
+    monkeypatch.setattr(lattice, "MAX_ONE_CALL", 0)
+    rng = np.random.default_rng(4)
+    for shape in [(50, 40), (4, 9), *rng.integers(2, 14, (30, 2))]:
+        bits = rng.integers(0, 2, shape).tolist()
+        assert same_lattice(fd.relations(bits).relations, hermite_kernel(bits))
+
+
+def test_a_prime_that_hides_a_pivot_is_passed_over(monkeypatch):
+    monkeypatch.setattr(lattice, "MAX_ONE_CALL", 0)
+    p = next(primes())
+    assert abs(lattice.integer_kernel(np.array([[1, 1, 0], [1, 1 + p, 0]]))).tolist() == [[0, 0, 1]]
+
+
+def test_the_budget_covers_the_lattice_too():
+    with pytest.raises(OutOfBudget):
+        fd.relations(np.random.default_rng(0).integers(0, 2, (600, 300)), budget=0)
 
 
 def test_layers_stand_for_their_kronecker_product():

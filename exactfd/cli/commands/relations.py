@@ -30,7 +30,9 @@ _LONGEST = 12  # characters of an exact number in the table; a longer one is rou
 @click.option("--initial", metavar="BITS", help="The n + 1 patterns of (1, n, 1) that start with this one.")
 @click.option("--pattern", "patterns", metavar="BITS,...", multiple=True, help="One of a list of patterns.")
 @click.option("--per-layer", is_flag=True, help="Relate each layer's own patterns, not the open paths.")
-@click.option("--budget", type=float, default=DEFAULT_SECONDS, metavar="SECONDS", help="For finding regions.")
+@click.option(
+    "--budget", type=float, default=DEFAULT_SECONDS, metavar="SECONDS", help="Give up after this long."
+)
 @box_option
 @certificate_option
 @network_options
@@ -83,17 +85,22 @@ def _geometry(found: Relations) -> dict[str, np.ndarray]:
 
 
 def _text(found: Relations, with_slopes: bool) -> str:
-    lines, geometry = [found.summary(), ""], _geometry(found)
+    lines = [found.summary(), ""]
+    geometry = _geometry(found)
+    name_width = len(f"s{len(found.bits)}")
     for i, pattern in enumerate(found.patterns):
-        lines.append(f"  {f's{i + 1}':>{len(str(len(found.bits))) + 1}} = {spell(pattern)}")
+        name = f"s{i + 1}"
+        line = f"  {name:>{name_width}} = {spell(pattern)}"
         if geometry:
-            lines[-1] += (
-                f"  at {_numbers(geometry['points'][i])}, slope m{i + 1} = {_numbers(geometry['slopes'][i])}"
-            )
+            line += f"  at {_numbers(geometry['points'][i])}"
+            line += f", slope m{i + 1} = {_numbers(geometry['slopes'][i])}"
+        lines.append(line)
     lines.append("")
     for relation in found:
-        lines.append(f"{found.equation(relation)}    ({'nontrivial' if terms(relation) > 1 else 'trivial'})")
-        lines += [f"  so the slopes have {found.equation(relation, 'm')}"] * with_slopes
+        kind = "nontrivial" if terms(relation) > 1 else "trivial"
+        lines.append(f"{found.equation(relation)}    ({kind})")
+        if with_slopes:
+            lines.append(f"  so the slopes have {found.equation(relation, 'm')}")
     return "\n".join(lines).rstrip()
 
 

@@ -29,7 +29,7 @@ REFUTED = {"2.1.7", "2.1.8", "2.1.13", "2.1.15", "2.1.16", "3.2.1"}
 def misprinted(paths, edge, output):
     """Lemma 2.1.5 to the letter, with paths that end at z_j^(l-1)."""
     return (
-        paths.incoming(edge.layer - 1, edge.target).sum(paths.inputs)
+        paths.incoming(edge.layer - 1, edge.target).sum(times_inputs=True)
         * paths.outgoing(edge.layer, edge.target, output).sum()
     )
 

@@ -54,7 +54,6 @@ class Network(Circuit):
         notes: Iterable[str] = (),
     ) -> None:
         self._graph: Graph | None = None
-        self.softmax: tuple[tuple[int, ...], ...] = ()
         if isinstance(layers, Graph):
             self._graph = graph = _ending_in_relu(layers) if output_relu else layers
             self.softmax = graph.softmax

@@ -47,6 +47,9 @@ class Circuit:
     weights, then its bias. The layers alone make a circuit if they are all dense.
     """
 
+    softmax: tuple[tuple[int, ...], ...] = ()
+    """The groups of outputs that a softmax follows. It is no layer: see `core.softmax`."""
+
     def __init__(
         self,
         layers: Sequence[Layer],

@@ -15,6 +15,7 @@ import sys
 from collections.abc import Sequence
 from decimal import Decimal, InvalidOperation
 from fractions import Fraction
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -103,6 +104,8 @@ def exact_array(values: Any, place: str) -> np.ndarray:
         raise InputError(f"{place}: the rows differ in length") from None
     if entries.ndim == 1 and any(isinstance(entry, list | tuple | np.ndarray) for entry in entries):
         raise InputError(f"{place}: the rows differ in length")
+    if _is_exact_already(entries):
+        return entries
     if all(type(entry) is float for entry in entries.flat):
         return exact_array(entries.astype(np.float64), place)
     exact: list[float | Fraction] = []
@@ -115,6 +118,16 @@ def exact_array(values: Any, place: str) -> np.ndarray:
     if all(type(entry) is float for entry in exact):
         return np.array(exact).reshape(entries.shape)
     return np.array([Fraction(x) if type(x) is float else x for x in exact]).reshape(entries.shape)
+
+
+def _is_exact_already(entries: np.ndarray) -> bool:
+    """Whether these are short fractions that floats cannot hold, as in a table of millions of decimals."""
+    if set(map(type, entries.flat)) != {Fraction}:
+        return False
+    numerators = list(map(attrgetter("numerator"), entries.flat))
+    denominators = set(map(attrgetter("denominator"), entries.flat))
+    longest = max(max(numerators), -min(numerators), max(denominators))
+    return longest.bit_length() <= _MAX_BITS and any(q & (q - 1) for q in denominators)
 
 
 def _widened(values: np.ndarray) -> np.ndarray:

@@ -39,9 +39,8 @@ def _float_signs(net: Network, points: np.ndarray) -> tuple[np.ndarray, np.ndarr
     """The signs that floats give, and for each point whether its error bounds settle them all."""
     signs = np.zeros((len(points), net.gates), np.int8)
     certain = np.ones(len(points), bool)
-    for depth, (z, _, error) in zip(
-        _gated_depths(net), floats.forward(net, points, bound_errors=True), strict=False
-    ):
+    passed = floats.forward(net, points, bound_errors=True)
+    for depth, (z, _, error) in zip(_gated_depths(net), passed, strict=False):
         assert error is not None
         count = net.layers[depth].gates
         on = z[:, :count] > error[:, :count]

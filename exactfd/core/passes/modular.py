@@ -28,7 +28,7 @@ class Frozen:
     """
 
     def __init__(self, net: Circuit, p: int) -> None:
-        if getattr(net, "softmax", ()):
+        if net.softmax:
             raise AssertionError("a bug in exactfd: the Jacobian of a softmax is that of its `contrasts`")
         self.net = net
         self.p = p
@@ -153,9 +153,8 @@ class Frozen:
                 start = self.sources_of(depth).start
                 pairs.append((slice(start, start + layer.block), self.units_of(depth)))
         if len(self.written_out):
-            pairs.append(
-                (slice(self.size, self.size + len(self.written_out)), slice(self.size, self.size + 1))
-            )
+            own = slice(self.size, self.size + len(self.written_out))
+            pairs.append((own, slice(self.size, self.size + 1)))
         return pairs
 
     @cached_property

@@ -8,7 +8,7 @@ from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -26,6 +26,9 @@ from exactfd.core.passes import exact
 from exactfd.core.softmax import contrasts
 from exactfd.core.tensor import Tensor
 from exactfd.errors import InputError
+
+if TYPE_CHECKING:
+    from exactfd.core.invariance.bound import Invariances, Run
 
 FORMAT, VERSION = "exactfd-network", 1
 
@@ -105,7 +108,23 @@ class Network(Circuit):
         """No value of the parameters gives a greater dimension."""
         if self.softmax:
             return self.contrasts.architecture_bound
-        return self.parameters - self.hidden if self.is_chain else self.parameters
+        if self.is_relu_chain:
+            return self.parameters - self.hidden
+        return self.bound_evidence[1].bound
+
+    @cached_property
+    def invariances(self) -> "Invariances":
+        """The directions that change no function of this architecture. See `core.invariance`."""
+        from exactfd.core.invariance.bound import Invariances  # it needs numba, which is slow to import
+
+        return Invariances.of([self.sparse(depth) for depth in range(len(self.layers))], self.parameters)
+
+    @cached_property
+    def bound_evidence(self) -> "tuple[tuple[Run, ...], Invariances]":
+        """The runs of layers that the architecture bound takes as one, and the invariances then left."""
+        from exactfd.core.invariance.bound import least_bound
+
+        return least_bound(self, self.invariances)
 
     @classmethod
     def random(

@@ -279,3 +279,19 @@ class _Random(Sketch):
             case "average_pool":
                 return self.average_pool(x, size, 1, rng.choice([0, 0, 1]), rng.random() < 0.5)
         return x
+
+
+def lenet(seed=0):
+    """LeNet-5 with max pooling, and He's initialisation."""
+    rng = np.random.default_rng(seed)
+
+    def layer(*shape):
+        weights = rng.normal(0, math.sqrt(2 / math.prod(shape[1:])), shape)
+        return weights.astype(np.float32), rng.normal(0, 0.1, shape[0]).astype(np.float32)
+
+    build = Builder((1, 32, 32))
+    x = build.max_pool(build.relu(build.convolution(build.input, *layer(6, 1, 5, 5))), 2)
+    x = build.max_pool(build.relu(build.convolution(x, *layer(16, 6, 5, 5))), 2)
+    x = build.relu(build.dense(build.reshape(x, -1), *layer(120, 400)))
+    x = build.relu(build.dense(x, *layer(84, 120)))
+    return Network(build.finish(build.dense(x, *layer(10, 84))))

@@ -72,6 +72,7 @@ class Circuit:
         self.parameters = self.parameter_offsets[-1] if theta is None else len(theta)
         all_dense = all(isinstance(layer, DenseLayer) for layer in self.layers)
         self.is_chain = all_dense and self.parameters == self.parameter_offsets[-1]
+        self.is_relu_chain = self.is_chain and all(layer.gates for layer in self.layers[:-1])
         self.provenance = provenance
         has_maxima = tournaments is not None and bool((tournaments.parents >= 0).any())
         self.tournaments = tournaments if has_maxima else None

@@ -7,10 +7,8 @@ from itertools import pairwise
 import numpy as np
 
 from exactfd.core.algebra.echelon import Echelon
+from exactfd.core.algebra.sparse import Vector
 from exactfd.core.budget import Budget
-
-Vector = dict[int, int]
-"""A sparse vector of integers, by column."""
 
 Solver = Callable[[int, np.ndarray], Echelon]
 """The echelon form, modulo a given prime, of the given columns of a rational matrix."""

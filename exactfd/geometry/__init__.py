@@ -1,7 +1,8 @@
 """The activation regions of a network, with every sign certain."""
 
 from exactfd.core.limits import TooLarge
-from exactfd.geometry.blocks import Block, stream
+from exactfd.geometry.blocks import Block
+from exactfd.geometry.enumeration import stream
 from exactfd.geometry.region import Region, Regions, iter_regions, regions
 from exactfd.geometry.smoothness import nonsmooth
 

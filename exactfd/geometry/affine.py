@@ -1,70 +1,108 @@
-"""The affine map that a network computes on a region."""
+"""The affine map that a network computes on a region: a matrix [A | b], in the user's units on both sides."""
 
+import math
 from fractions import Fraction
-from functools import cached_property
+from typing import Any
 
 import numpy as np
-from flint import fmpz_mat
 
-from exactfd.core.layer import DenseLayer
+from exactfd.core.circuit import Circuit
+from exactfd.core.layer import DenseLayer, Layer
 from exactfd.core.normalisation import Normalisation
-from exactfd.core.numbers import fractions, nearest_floats
-from exactfd.geometry.enclosures import ROUNDOFF, TINY
-from exactfd.geometry.gated import homogeneous_matrix
+from exactfd.core.numbers import TINY, nearest_floats
+from exactfd.core.passes import exact
+from exactfd.core.passes.floats import ROUNDOFF
+from exactfd.geometry.derived import fixed_layer, frozen_circuit
+from exactfd.geometry.integers import ratios
 from exactfd.network import Network
 
-
-class AffineMaps:
-    """Matrices [A | b], in the user's units on both sides."""
-
-    def __init__(self, net: Network) -> None:
-        layers = list(net.layers)
-        if net.input_map is not None:
-            weights, biases = fractions(layers[0].weights), fractions(layers[0].matrix[:, -1])
-            scale, shift = np.array(net.input_map.scale), np.array(net.input_map.shift)
-            layers[0] = DenseLayer.of(weights * scale, biases + weights @ shift, layers[0].relu)
-        outputs = net.output_map or Normalisation.of([1] * net.outputs, [0] * net.outputs)
-        self._last = DenseLayer.of(np.diag(np.array(outputs.scale)), outputs.shift, relu=False)
-        # From the output back, as there are usually few outputs.
-        self._steps = list(zip(layers, net.gate_offsets, strict=False))[::-1]
-
-    @cached_property
-    def _matrices(self) -> list[fmpz_mat]:
-        return [homogeneous_matrix(*layer.integers) for layer in (self._last, *(a for a, _ in self._steps))]
-
-    def exact(self, signs: np.ndarray) -> np.ndarray:
-        """In fractions, for one pattern."""
-        on, product = (signs > 0).tolist(), self._matrices[0]
-        for (layer, start), matrix in zip(self._steps, self._matrices[1:], strict=True):
-            if layer.relu:
-                passing = [*on[start : start + layer.width], True] * product.nrows()
-                entries = [x if keep else 0 for x, keep in zip(product.entries(), passing, strict=True)]
-                product = fmpz_mat(product.nrows(), product.ncols(), entries)
-            product = product * matrix
-        *rows, (*_, unit) = product.tolist()
-        return np.array([[Fraction(int(x), int(unit)) for x in row] for row in rows])
-
-    def rounded(self, signs: np.ndarray, tolerance: float) -> np.ndarray:
-        """In floats, for each row of signs, with no relative error above `tolerance`."""
-        maps = np.tile(self._last.floats, (len(signs), 1, 1))
-        sizes = np.abs(maps) + TINY * (self._last.matrix != 0)  # the same sums, without cancellation
-        with np.errstate(all="ignore"):
-            for (layer, start), size in zip(self._steps, self._sizes, strict=True):
-                on = signs[:, None, start : start + layer.width] > 0 if layer.relu else True
-                maps, sizes = _times(maps, on, layer.floats), _times(sizes, on, size)
-                sizes += TINY * (sizes > 0)
-            errors = ROUNDOFF * sum(layer.width + 3 for layer, _ in self._steps) * sizes
-            sure = (np.isfinite(maps) & (errors <= tolerance * np.abs(maps))).all(axis=(1, 2))
-        for i in np.flatnonzero(~sure):
-            maps[i] = nearest_floats(self.exact(signs[i]))
-        return maps
-
-    @cached_property
-    def _sizes(self) -> list[np.ndarray]:
-        return [np.abs(layer.floats) + TINY * (layer.matrix != 0) for layer, _ in self._steps]
+_SPARE_TERMS = 3  # roundings in a layer besides those of its sums
 
 
-def _times(maps: np.ndarray, on: np.ndarray | bool, matrix: np.ndarray) -> np.ndarray:
-    product = (maps[..., :-1] * on) @ matrix
-    product[..., -1] += maps[..., -1]
-    return product
+def affine_map(net: Network, pattern: np.ndarray) -> np.ndarray:
+    """In fractions. It is worked out from the outputs back, as there are usually few of them."""
+    on = pattern > 0
+    last = len(net.layers) - 1
+    # The last row is the constant 1, which gathers the denominators.
+    forms = exact.activate(net.layers[last], np.identity(net.outputs + 1, object), on[net.gates_of(last)])
+    *_, forms = exact.backward(net, on, forms, last)
+    matrix = in_user_inputs(net, ratios(forms[:-1], forms[-1, -1]))
+    if net.output_map is not None:
+        matrix *= np.array(net.output_map.scale)[:, None]
+        matrix[:, -1] += np.array(net.output_map.shift)
+    return matrix
+
+
+def in_user_inputs(net: Network, forms: np.ndarray) -> np.ndarray:
+    """Exact rows [a | b] in inner coordinates, as the same functions of the user's inputs."""
+    if net.input_map is None:
+        return forms
+    constants = forms[:, -1] + forms[:, :-1] @ np.array(net.input_map.shift)
+    return np.column_stack([forms[:, :-1] * np.array(net.input_map.scale), constants])
+
+
+def unit_volume(net: Network) -> Fraction:
+    """That of the inner coordinates' unit cube, in the user's units."""
+    scales = () if net.input_map is None else net.input_map.scale
+    return 1 / abs(math.prod(scales, start=Fraction(1)))
+
+
+def rounded_affine_maps(net: Network, patterns: np.ndarray, tolerance: float) -> np.ndarray:
+    """In floats, for each pattern, with no relative error above `tolerance`."""
+    circuit = in_user_units(net)
+    on = np.repeat(patterns > 0, net.outputs, axis=0)
+    top = np.tile(np.eye(net.outputs, net.outputs + 1), (len(patterns), 1))
+    maps, errors = pulled_back(circuit, on, top, len(circuit.layers) - 1)
+    with np.errstate(all="ignore"):
+        sure = np.isfinite(maps) & (errors <= tolerance * np.abs(maps))
+    maps = maps.reshape(len(patterns), net.outputs, -1)
+    for i in np.flatnonzero(~sure.reshape(len(patterns), -1).all(axis=1)):
+        maps[i] = nearest_floats(affine_map(net, patterns[i]))
+    return maps
+
+
+def pulled_back(
+    circuit: Circuit, on: np.ndarray, forms: np.ndarray, depth: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Float forms in the values of a layer, as forms in the inputs with the gates frozen; and error bounds."""
+    forms = forms.copy()
+    sizes = np.abs(forms)  # the same sums, without cancellation
+    terms = 0
+    with np.errstate(all="ignore"):
+        for below in range(depth, -1, -1):
+            layer = circuit.layers[below]
+            off = ~on[..., circuit.gates_of(below)]
+            forms = _through(forms, off, layer.operator)
+            sizes = _through(sizes, off, layer.magnitudes)
+            sizes += TINY * (sizes > 0)
+            terms += _longest_column(layer) + _SPARE_TERMS
+        return forms, ROUNDOFF * terms * sizes + TINY * (sizes > 0)
+
+
+def _through(forms: np.ndarray, off: np.ndarray, operator: Any) -> np.ndarray:
+    np.copyto(forms[:, : off.shape[-1]], 0, where=off)
+    back = forms[:, :-1] @ operator
+    back[:, -1] += forms[:, -1]
+    return back
+
+
+def _longest_column(layer: Layer) -> int:
+    if isinstance(layer, DenseLayer):
+        return layer.width
+    return int(np.bincount(layer.sources).max(initial=0))
+
+
+def in_user_units(net: Network) -> Circuit:
+    """The network's layers and gates, between layers for its fixed maps of the inputs and outputs."""
+    layers = list(net.layers)
+    if net.input_map is not None:
+        layers.insert(0, _as_layer(net.input_map))
+    if net.output_map is not None:
+        layers.append(_as_layer(net.output_map))
+    return frozen_circuit(net, layers)
+
+
+def _as_layer(fixed: Normalisation) -> Layer:
+    count = len(fixed.scale)
+    sources = np.column_stack([np.arange(count), np.full(count, count)])
+    return fixed_layer(count, 0, sources, np.array([fixed.scale, fixed.shift]).T)

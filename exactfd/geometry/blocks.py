@@ -1,14 +1,16 @@
 """Regions in blocks, as the rest of the package takes them."""
 
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from fractions import Fraction
 
 import numpy as np
 
 from exactfd.core.box import Box
-from exactfd.core.budget import Budget
-from exactfd.geometry.locate import Locator
-from exactfd.geometry.passes import packed_blocks
-from exactfd.geometry.plan import Plan
+from exactfd.core.numbers import nearest_floats
+from exactfd.geometry.inequalities import inequalities
+from exactfd.geometry.locate import Locator, polyhedron_of
+from exactfd.geometry.maxima import region_patterns
+from exactfd.geometry.polyhedron import Polyhedron
 from exactfd.geometry.search import unpack
 from exactfd.geometry.smoothness import nonsmooth
 from exactfd.network import Network
@@ -16,60 +18,112 @@ from exactfd.network import Network
 POINTS_AT_ONCE = 64  # so many cost about as much as the overhead of one
 
 
-class Block:
-    """Consecutive regions. Only their packed patterns are held; the rest is worked out on request."""
+class Block(ABC):
+    """Consecutive regions of `net` in `domain`. Geometry is in inner coordinates, and made on request."""
 
-    def __init__(self, locator: Locator, packed: np.ndarray) -> None:
-        self.locator, self.packed = locator, packed
-        self._points: tuple[int, np.ndarray] = -1, np.empty(0)
+    net: Network
+    domain: Box
+    nbytes: int
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def signs_of(self, start: int, stop: int) -> np.ndarray:
+        """Some rows of `signs`."""
+
+    @abstractmethod
+    def point(self, i: int) -> np.ndarray:
+        """A point inside region i, as an array of fractions."""
+
+    @property
+    def signs(self) -> np.ndarray:
+        """A new int8 array of -1, 0 and 1: for each region, the signs of the gates at its `point`."""
+        return self.signs_of(0, len(self))
+
+    def patterns(self, start: int = 0, stop: int | None = None) -> np.ndarray:
+        """The signs, but -1 for each match between losers of a maximum, whose sign may vary in a region."""
+        return region_patterns(self.net, self.signs_of(start, len(self) if stop is None else stop))
+
+    def faults(self) -> np.ndarray:
+        """`nonsmooth` of the signs."""
+        return nonsmooth(self.net, self.signs)
+
+    def points(self, indices: range) -> np.ndarray:
+        return np.array([self.point(i) for i in indices])
+
+    def polyhedron(self, i: int) -> Polyhedron:
+        return polyhedron_of(inequalities(self.net, self.patterns(i, i + 1)[0]), self.domain)
+
+    def volumes(self, indices: range, unit: Fraction, tolerance: float) -> np.ndarray:
+        """Of bounded regions in up to three inputs, times `unit`, within a relative `tolerance`."""
+        return nearest_floats(np.array([self.polyhedron(i).volume() * unit for i in indices]))
+
+
+class Cells(Block):
+    """Consecutive cells of a cutter, held as their packed patterns."""
+
+    def __init__(self, net: Network, locator: Locator, packed: np.ndarray) -> None:
+        self.net = net
+        self.domain = locator.plan.root.domain
+        self.nbytes = packed.nbytes
+        self.locator = locator
+        self.packed = packed
+        self._first_point = -1
+        self._points = np.empty(0)
 
     def __len__(self) -> int:
         return len(self.packed)
 
-    @property
-    def signs(self) -> np.ndarray:
-        """A new int8 array of -1, 0 and 1, with a row a region and a column a gate."""
-        return self.signs_of(0, len(self))
-
     def signs_of(self, start: int, stop: int) -> np.ndarray:
-        plan, packed = self.locator.plan, self.packed[start:stop]
-        signs = np.empty((len(packed), plan.net.gates), np.int8)
+        plan = self.locator.plan
+        packed = self.packed[start:stop]
+        signs = np.empty((len(packed), plan.gates), np.int8)
         unpack(packed, plan.stages, signs)
-        return signs
+        return np.ascontiguousarray(signs[:, plan.extra_gates :])
 
     def faults(self) -> np.ndarray:
-        """`nonsmooth` of the signs, which are not spelt out if none is 0."""
-        plan = self.locator.plan
-        nonzero = np.bitwise_count((self.packed[:, 2::2] | self.packed[:, 3::2]).view(np.uint64)).sum()
-        return (
-            np.full(len(self), -1)
-            if nonzero == len(self) * plan.net.gates
-            else nonsmooth(plan.net, self.signs)
-        )
+        """The signs are not spelt out if none is 0."""
+        nonzero = self.packed[:, 2::2] | self.packed[:, 3::2]
+        if np.bitwise_count(nonzero.view(np.uint64)).sum() == len(self) * self.locator.plan.gates:
+            return np.full(len(self), -1)
+        return super().faults()
 
     def point(self, i: int) -> np.ndarray:
-        """A point inside region i, as an array of fractions in inner coordinates."""
-        chunk, offset = divmod(range(len(self))[i], POINTS_AT_ONCE)
-        return self.points_from(chunk * POINTS_AT_ONCE)[offset].copy()
-
-    def points_from(self, first: int) -> np.ndarray:
-        """The points of up to `POINTS_AT_ONCE` regions, from a multiple of that number on."""
-        if self._points[0] != first:
+        i = range(len(self))[i]
+        first = i - i % POINTS_AT_ONCE
+        if self._first_point != first:
             signs = self.signs_of(first, first + POINTS_AT_ONCE)
-            self._points = first, self.locator.points(self.packed, signs, first)
-        return self._points[1]
+            self._first_point = -1  # in case of Ctrl-C
+            self._points = self.locator.points(self.packed, signs, first)
+            self._first_point = first
+        return self._points[i - first].copy()
+
+    def polyhedron(self, i: int) -> Polyhedron:
+        return self.locator.polyhedron(self.packed, i)
+
+    def volumes(self, indices: range, unit: Fraction, tolerance: float) -> np.ndarray:
+        return self.locator.volumes(self.packed, indices, unit, tolerance)
 
 
-def stream(net: Network, domain: Box, budget: Budget | None = None, jobs: int = 1) -> Iterator[Block]:
-    """Every region that meets the interior of `domain`, a box in inner coordinates, once.
+class Representatives(Block):
+    """Regions that are unions of cells, each held as the first of its cells."""
 
-    The order does not depend on `jobs`, the number of threads, and memory does not grow with the number
-    of regions. It raises `OutOfBudget`, or `TooLarge` if no budget would do.
+    def __init__(self, cells: Block, chosen: np.ndarray, nbytes: int) -> None:
+        self.net = cells.net
+        self.domain = cells.domain
+        self.nbytes = cells.nbytes + nbytes
+        self._cells = cells
+        self._chosen = chosen
 
-    >>> net = Network([([[1], [1]], [0, -1]), ([[1, 1]], None)])
-    >>> [block.signs.tolist() for block in stream(net, net.inner_box())]
-    [[[-1, -1], [1, -1], [1, 1]]]
-    """
-    locator = Locator(Plan(net, domain))
-    for packed in packed_blocks(locator.plan, budget or Budget(), jobs):
-        yield Block(locator, packed)
+    def __len__(self) -> int:
+        return len(self._chosen)
+
+    def signs_of(self, start: int, stop: int) -> np.ndarray:
+        chosen = self._chosen[start:stop]
+        if not len(chosen):
+            return self._cells.signs_of(0, 0)
+        return self._cells.signs_of(chosen[0], chosen[-1] + 1)[chosen - chosen[0]]
+
+    def point(self, i: int) -> np.ndarray:
+        return self._cells.point(int(self._chosen[i]))

@@ -12,7 +12,10 @@ from exactfd.geometry.state import (
     FEEDING,
     FIRST,
     FIRST_GATE,
+    FIRST_SOURCE_GATE,
+    FIRST_SOURCE_STAGE,
     FIRST_STAGE,
+    INPUTS_READ,
     LAYER,
     LIT,
     NEGATIVE,
@@ -38,11 +41,12 @@ def enter(s: State, stage: int, start: int, end: int) -> int:
         compose(s, layer)
     positive, negative = signs_on_hull(s, stage, start, end)
     open_gates = (-1 ^ -2 << s.stages[stage, COUNT] - 1) & ~(positive | negative)
+    skips = layer == 0 or s.layers[layer, FAN_IN] > s.layers[layer - 1, WIDTH]
     for i in range(start, end):
         row = s.cells[at(i)]
         row[LIT] |= row[POSITIVE]
         if new_layer:
-            row[FEEDING] = row[LIT] if layer else row[FEEDING]
+            row[FEEDING] = (row[FEEDING] if skips else 0) | (row[LIT] if layer else 0)
             row[LIT] = 0
         row[POSITIVE], row[NEGATIVE] = positive | open_gates, negative | open_gates
     return open_gates
@@ -84,12 +88,23 @@ def _from_structure(s: State, layer: int, gate: int, i: int) -> float:
             word ^= 1 << bit
             if s.twins[at(s.owners[at(w * WORD + bit)])] == s.twins[at(gate)]:
                 return 0.0
-    width, fan_in = s.layers[layer, WIDTH], s.layers[layer, FAN_IN]
+    width = s.layers[layer, WIDTH]
     column = s.layers[layer, OFFSET] + gate - s.layers[layer, FIRST_GATE]
-    for k in range(fan_in if row[FEEDING] else 0):
-        if row[FEEDING] >> (k & WORD - 1) & 1 and s.weights[at(column + k * width)] != 0:
+    for k in range(s.layers[layer, INPUTS_READ]):
+        if row[FEEDING] >> k & 1 and s.weights[at(column + k * width)] != 0:
             return math.nan
-    return 0.0 if row[WALLS] & AT_INFINITY else s.weights[at(column + fan_in * width)]
+    first_source = s.layers[layer, FIRST_SOURCE_GATE] - s.layers[layer, INPUTS_READ]
+    for stage in range(s.layers[layer, FIRST_SOURCE_STAGE], s.layers[layer, FIRST_STAGE]):
+        word = row[FEEDING] & s.pattern[at(2 * stage)]
+        while word:
+            bit = lowest_bit(word)
+            word ^= 1 << bit
+            source = s.stages[at(stage), FIRST] + bit - first_source
+            if s.weights[at(column + source * width)] != 0:
+                return math.nan
+    if row[WALLS] & AT_INFINITY:
+        return 0.0
+    return s.weights[at(column + s.layers[layer, FAN_IN] * width)]
 
 
 @inner

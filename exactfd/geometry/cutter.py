@@ -37,7 +37,7 @@ class Cutter:
     def __init__(self, plan: Plan, budget: Budget | None = None, branch: Branch = (0, 0)) -> None:
         self.plan, self.budget, self.exact = plan, budget or Budget(), Exact(plan)
         self.doubts, self._branch = 0, branch
-        gates, size, words = plan.net.gates, plan.root.size, plan.root.cell.shape[1] - WALLS
+        gates, size, words = plan.gates, plan.root.size, plan.root.cell.shape[1] - WALLS
         rows = max(_FIRST_ROWS, 4 * len(plan.rays), plan.widest)
         self.state = State(
             plan.weights,
@@ -67,7 +67,7 @@ class Cutter:
         s.rays[: len(cell)] = plan.rays
         s.cells[: len(cell), : cell.shape[1]] = cell
         s.cells[: len(cell), cell.shape[1] :] = 0
-        s.owners[:walls] = range(plan.net.gates, plan.net.gates + walls)
+        s.owners[:walls] = range(plan.gates, plan.gates + walls)
         s.place[:] = 0
         s.place[END], s.place[PHASE] = len(cell), state.LOOK
         s.place[FLOOR], s.place[PATH] = self._branch

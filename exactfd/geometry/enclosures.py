@@ -16,7 +16,10 @@ from exactfd.geometry.state import (
     FAN_IN,
     FIRST,
     FIRST_GATE,
+    FIRST_SOURCE_GATE,
+    FIRST_SOURCE_STAGE,
     FIRST_STAGE,
+    INPUTS_READ,
     OFFSET,
     RAY,
     WALLS,
@@ -126,11 +129,13 @@ def signs_on_hull(s: State, stage: int, start: int, end: int) -> tuple[int, int]
 
 @inner
 def compose(s: State, layer: int) -> None:
-    """Compute a layer's forms from those of the gates that are on in the layer before."""
+    """Compute a layer's forms from those of the inputs and the gates that it reads and that are on."""
     d, first, width = len(s.forms) >> 1, at(s.layers[layer, FIRST_GATE]), s.layers[layer, WIDTH]
-    offset, before = s.layers[layer, OFFSET], s.layers[layer - 1, FIRST_GATE]
+    offset = s.layers[layer, OFFSET]
+    inputs = s.layers[layer, INPUTS_READ]
+    before = s.layers[layer, FIRST_SOURCE_GATE] - inputs
     active, count = s.lists[0], 0
-    for stage in range(s.layers[layer - 1, FIRST_STAGE], s.layers[layer, FIRST_STAGE]):
+    for stage in range(s.layers[layer, FIRST_SOURCE_STAGE], s.layers[layer, FIRST_STAGE]):
         word = s.pattern[at(2 * stage)]
         while word:
             bit = lowest_bit(word)
@@ -138,12 +143,13 @@ def compose(s: State, layer: int) -> None:
             active[at(count)] = s.stages[at(stage), FIRST] + bit
             count += 1
     rounding = (count + d + MARGIN_TERMS + 2) * ROUNDOFF
-    biases = s.weights[offset + s.layers[layer, FAN_IN] * width :]
     for c in range(d):
         values, errors = s.forms[c, first:], s.forms[d + c, first:]
         size = 1.0
+        is_read = c == d - 1 or c < inputs
+        direct = s.weights[offset + (c if c < inputs else s.layers[layer, FAN_IN]) * width :]
         for u in range(width):
-            values[u] = biases[u] if c == d - 1 else 0.0
+            values[u] = direct[u] if is_read else 0.0
             errors[u] = rounding * abs(values[u])
         for k in range(0, count, 4):  # four gates at a time, so that the sums stay in registers
             f0, e0, w0 = _term(s, c, k, count, rounding, offset - before * width, width)

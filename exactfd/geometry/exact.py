@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from flint import fmpz_mat
 
-from exactfd.geometry.gated import quotients
-from exactfd.geometry.plan import Plan, enclosed_forms, enclosed_rays
+from exactfd.geometry.integers import quotients
+from exactfd.geometry.plan import LayerRow, Plan, enclosed_forms, enclosed_rays
 from exactfd.geometry.state import NEGATIVE, POSITIVE, RAY, STAGE, START, WALLS, WORD, State, cell_rows
 
 _TRUSTED = 2.0**100  # a float ray keeps its length when it is recomputed, unless that is this far from 1
@@ -19,7 +19,8 @@ class Exact:
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self._forms: list[Any] = [None] * plan.net.gates + plan.root.walls
+        self._forms: list[Any] = [None] * plan.gates + plan.root.walls
+        self._coordinates = np.identity(plan.root.size, int).tolist()
         # For each layer: the pattern that its forms hold for and their denominator.
         self._known: list[tuple[bytes, int]] = []
         self._rounded: list[bytes | None] = [None] * len(plan.layer_list)  # and the last one rounded
@@ -73,22 +74,26 @@ class Exact:
 
     def _compose(self, s: State, last: int) -> None:
         """Bring the forms of the layers up to `last` in line with the current pattern."""
-        plan, zero, previous = self._plan, [0] * self._plan.root.size, (0, 0, 0)
-        for k, (_, _, first, width, stage) in enumerate(plan.layer_list[: last + 1]):
-            key = s.pattern[2 : 2 * stage].tobytes()
-            if k >= len(self._known) or self._known[k][0] != key:
-                del self._known[k:]
-                matrix, denominator = plan.exact_layer(k)
-                if k:
-                    start, count, begun = previous
-                    on = int.from_bytes(
-                        s.pattern[2 * begun : 2 * stage : 2].astype("<i8").tobytes(), "little"
-                    )
-                    inputs = [self._forms[start + u] if on >> u & 1 else zero for u in range(count)]
-                    matrix = matrix * fmpz_mat([*inputs, [*zero[1:], self._known[-1][1]]])
-                self._forms[first : first + width] = matrix.tolist()
-                self._known.append((key, denominator))
-            previous = first, width, stage
+        for depth, layer in enumerate(self._plan.layer_list[: last + 1]):
+            key = s.pattern[2 : 2 * layer.first_stage].tobytes()
+            if depth < len(self._known) and self._known[depth][0] == key:
+                continue
+            del self._known[depth:]
+            matrix, denominator = self._plan.exact_layer(depth)
+            if depth:
+                matrix = matrix * fmpz_mat(self._source_forms(s, layer))
+            self._forms[layer.first_gate : layer.first_gate + layer.width] = matrix.tolist()
+            self._known.append((key, denominator))
+
+    def _source_forms(self, s: State, layer: LayerRow) -> list[Any]:
+        """The forms of all that a layer reads: perhaps the inputs, the outputs of gates, and the constant."""
+        zero = [0] * self._plan.root.size
+        forms = self._coordinates[: layer.inputs_read]
+        for stage in range(layer.first_source_stage, layer.first_stage):
+            _, first, count = self._plan.stage_list[stage]
+            on = s.pattern.item(2 * stage)
+            forms += [self._forms[first + bit] if on >> bit & 1 else zero for bit in range(count)]
+        return [*forms, self._coordinates[-1]]
 
     def _round_ray(self, s: State, row: int, ray: list[Any]) -> None:
         length = np.abs(s.rays[row, : len(ray)]).max().item()
@@ -100,7 +105,8 @@ class Exact:
         """Error bounds grow with each layer, so in a deep network they have to be reset."""
         key, denominator = self._known[layer]
         if layer and self._rounded[layer] != key:
-            _, _, first, width, _ = self._plan.layer_list[layer]
+            first = self._plan.layer_list[layer].first_gate
+            width = self._plan.layer_list[layer].width
             numerators = np.array(
                 [list(map(int, form)) for form in self._forms[first : first + width]], object
             )

@@ -11,6 +11,7 @@ from exactfd.core.budget import Budget
 from exactfd.core.files import PathLike
 from exactfd.core.numbers import nearest_floats
 from exactfd.errors import InputError
+from exactfd.geometry.affine import rounded_affine_maps, unit_volume
 from exactfd.geometry.blocks import POINTS_AT_ONCE, Block
 from exactfd.geometry.smoothness import nonsmooth
 from exactfd.network import Network
@@ -50,14 +51,16 @@ def write_regions(path: PathLike, net: Network, domain: Box, blocks: Iterable[Bl
 def _rows(net: Network, block: Block, with_volume: bool, budget: Budget) -> Iterator[list[Any]]:
     for first in range(0, len(block), POINTS_AT_ONCE):
         budget.check()
-        signs, points = (
-            block.signs_of(first, first + POINTS_AT_ONCE),
-            net.user_points(block.points_from(first)),
-        )
-        maps = block.locator.affine_maps.rounded(signs, _TOLERANCE).reshape(len(signs), -1)
-        columns: list[Any] = [nearest_floats(points), maps]
+        indices = range(len(block))[first : first + POINTS_AT_ONCE]
+        patterns = block.patterns(indices.start, indices.stop)
+        points = net.user_points(block.points(indices))
+        maps = rounded_affine_maps(net, patterns, _TOLERANCE)
+        columns = [nearest_floats(points), maps.reshape(len(indices), -1)]
         if with_volume:
-            columns.append(block.locator.volumes(block.packed, range(first, first + len(signs)), _TOLERANCE))
-        smooth, numbers = (nonsmooth(net, signs) < 0).tolist(), np.column_stack(columns).tolist()
-        for label, flag, own, point in zip(labels(net, signs), smooth, numbers, points.tolist(), strict=True):
+            columns.append(block.volumes(indices, unit_volume(net), _TOLERANCE))
+        smooth = (nonsmooth(net, patterns) < 0).tolist()
+        numbers = np.column_stack(columns).tolist()
+        for label, flag, own, point in zip(
+            labels(net, patterns), smooth, numbers, points.tolist(), strict=True
+        ):
             yield [label, flag, *own, " ".join(map(str, point))]

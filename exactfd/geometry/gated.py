@@ -1,20 +1,26 @@
-"""A network as the cutter sees it: only layers of gates, each within the range of floats."""
+"""A network as the cutter sees it: only layers of gates, each within the range of floats.
+
+Linear units are multiplied out. So a gate reads the *sources* of a window that ends just before its own
+layer: earlier gates' outputs, and before those perhaps the inputs. In a chain the window is one layer.
+"""
 
 import math
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from flint import fmpz_mat
 
+from exactfd.core.circuit import Circuit
 from exactfd.core.layer import Layer
-from exactfd.core.limits import MAX_PARAMETERS, TooLarge
-from exactfd.network import Network
+from exactfd.core.limits import MAX_EXPANDED, TooLarge
+from exactfd.core.passes.exact import product
+from exactfd.geometry.integers import quotients
 
+INPUTS = -1  # in the place of a layer's number
 _RANGE = 2.0**64  # a layer whose largest entry is past this, or its inverse, is rescaled
-_SMALLEST = 5e-324
 
 
-class Merged:
+class Rows:
     """Like a `Layer`: [W | b] as Python integers over one denominator, and rounded."""
 
     def __init__(self, numerators: np.ndarray, denominator: int) -> None:
@@ -25,59 +31,104 @@ class Merged:
         return quotients(*self.integers)
 
 
-def gated_layers(net: Network) -> list[Layer | Merged]:
-    """Layers with the same signs as the network's gates. In their `floats`, only a zero is zero."""
-    layers: list[Layer | Merged] = []
-    linear: Layer | Merged | None = None
-    shift = 0  # the inputs of the next layer are 2^shift times the network's
-    for source, offset in zip(net.layers, net.gate_offsets, strict=False):
-        if offset == net.gates:
-            break
-        layer = source if source.matrix.dtype != object else Merged(*source.integers)
+@dataclass(frozen=True)
+class GatedLayer:
+    """A row for each gate, over the sources from layer `first_source` on. In floats, only a zero is zero."""
+
+    rows: Layer | Rows
+    width: int
+    first_source: int
+
+
+def gated_layers(net: Circuit) -> list[GatedLayer]:
+    """Layers whose gates have the signs of the network's."""
+    layers: list[GatedLayer] = []
+    linear: Rows | None = None  # the linear units of the layer before, over the sources so far
+    first_source = INPUTS
+    plain_sources = net.inputs  # the units of the layer before that are sources themselves
+    for layer in net.layers[: net.gate_offsets.index(net.gates)]:
+        rows: Layer | Rows = layer
         if linear is not None:
-            layer = _product(layer, linear)
-        linear = None if source.relu else layer
-        if source.relu:
-            largest = np.abs(layer.floats).max()
-            if shift or largest > _RANGE or 0 < largest < 1 / _RANGE:
-                layer, shift = _rescaled(layer, shift)
-            layers.append(layer)
-    return layers
+            rows = _substituted(layer, linear, plain_sources)
+        elif layer.matrix.dtype == object or layer.gates < layer.width:
+            rows = Rows(*layer.integers)
+        plain_sources = layer.gates
+        if layer.gates == layer.width:
+            layers.append(GatedLayer(rows, layer.gates, first_source))
+            first_source = len(layers) - 1
+            linear = None
+            continue
+        numerators, denominator = rows.integers
+        linear = Rows(numerators[layer.gates :], denominator)
+        if layer.gates:
+            layers.append(
+                GatedLayer(_reduced(numerators[: layer.gates], denominator), layer.gates, first_source)
+            )
+    return _within_range(layers, net.inputs)
 
 
-def quotients(numerators: np.ndarray, denominator: int) -> np.ndarray:
-    """Python integers over a positive one, rounded, but never to zero. An overflow is infinite."""
-    entries = numerators.ravel().tolist()
-    return np.array([_quotient(p, denominator) if p else 0.0 for p in entries]).reshape(numerators.shape)
+def source_widths(layers: list[GatedLayer], depth: int, inputs: int) -> list[int]:
+    """How many columns each layer of a window takes."""
+    window = range(layers[depth].first_source, depth)
+    return [inputs if source == INPUTS else layers[source].width for source in window]
 
 
-def _quotient(p: int, q: int) -> float:
-    try:
-        return p / q or (_SMALLEST if p > 0 else -_SMALLEST)
-    except OverflowError:
-        return math.inf if p > 0 else -math.inf
+def with_gates_in_front(layers: list[GatedLayer], weights: np.ndarray) -> list[GatedLayer]:
+    """The layers, with gates that nothing reads put first in the first. Their weights are integers."""
+    count, inputs = weights.shape
+    numerators, denominator = layers[0].rows.integers
+    largest = np.abs(weights).max(axis=1, keepdims=True)
+    scale = 1 << int(largest.max()).bit_length()  # brings each new row's largest entry near 1
+    front = np.column_stack([weights * (scale // largest) * denominator, np.zeros(count, object)])
+    first = _reduced(np.vstack([front, numerators * scale]), denominator * scale)
+    widened = [GatedLayer(first, layers[0].width + count, INPUTS)]
+    for layer in layers[1:]:
+        if layer.first_source <= 0:
+            numerators, denominator = layer.rows.integers
+            place = inputs if layer.first_source == INPUTS else 0
+            layer = replace(layer, rows=Rows(np.insert(numerators, [place] * count, 0, axis=1), denominator))
+        widened.append(layer)
+    return widened
 
 
-def homogeneous_matrix(numerators: np.ndarray, denominator: int) -> fmpz_mat:
-    """[W | b] with a last row for t."""
-    return fmpz_mat([*numerators.tolist(), [0] * (numerators.shape[1] - 1) + [denominator]])
-
-
-def python_integers(matrix: fmpz_mat) -> np.ndarray:
-    return np.array(list(map(int, matrix.entries())), object).reshape(matrix.nrows(), matrix.ncols())
-
-
-def _product(outer: Layer | Merged, inner: Layer | Merged) -> Merged:
-    (a, p), (b, q) = outer.integers, inner.integers
-    if len(a) * b.shape[1] > MAX_PARAMETERS // 10:  # as Python integers, these take ten times the memory
+def _substituted(layer: Layer, linear: Rows, gates: int) -> Rows:
+    """A layer over the sources. It reads so many gates, which are the latest sources, and then `linear`."""
+    inner, inner_denominator = linear.integers
+    if layer.width * (inner.shape[1] + gates) > MAX_EXPANDED:
         raise TooLarge("cannot enumerate regions: the layers with no ReLU are too wide to multiply out")
-    return Merged(python_integers(fmpz_mat(a.tolist()) * homogeneous_matrix(b, q)), p * q)
+    outer, outer_denominator = layer.integers
+    through = product(outer[:, gates:-1], inner)
+    constants = through[:, -1] + outer[:, -1] * inner_denominator
+    numerators = np.column_stack([through[:, :-1], outer[:, :gates] * inner_denominator, constants])
+    return _reduced(numerators, outer_denominator * inner_denominator)
 
 
-def _rescaled(layer: Layer | Merged, shift: int) -> tuple[Merged, int]:
-    """The layer for inputs that are 2^shift too large, with its largest entry near 1; and the next shift."""
-    numerators, denominator = layer.integers
-    numerators = np.column_stack([numerators[:, :-1] << max(-shift, 0), numerators[:, -1] << max(shift, 0)])
-    denominator <<= max(-shift, 0)
-    step = denominator.bit_length() - np.abs(numerators).max().bit_length()
-    return Merged(numerators << max(step, 0), denominator << max(-step, 0)), shift + step
+def _reduced(numerators: np.ndarray, denominator: int) -> Rows:
+    common = math.gcd(denominator, *numerators.flat)
+    return Rows(numerators // common, denominator // common)
+
+
+def _within_range(layers: list[GatedLayer], inputs: int) -> list[GatedLayer]:
+    """Scale layers by powers of two where they are near the ends of the floats' range."""
+    shifts = {INPUTS: 0}  # a layer's outputs are 2^shift times the network's
+    scaled = []
+    for depth, layer in enumerate(layers):
+        source_shifts = [shifts[source] for source in range(layer.first_source, depth)]
+        largest = np.abs(layer.rows.floats).max()
+        shifts[depth] = 0
+        if any(source_shifts) or largest > _RANGE or 0 < largest < 1 / _RANGE:
+            column_shifts = np.repeat([*source_shifts, 0], [*source_widths(layers, depth, inputs), 1])
+            rows, shifts[depth] = _rescaled(layer.rows, column_shifts)
+            layer = replace(layer, rows=rows)
+        scaled.append(layer)
+    return scaled
+
+
+def _rescaled(rows: Layer | Rows, column_shifts: np.ndarray) -> tuple[Rows, int]:
+    """The rows for sources that are 2^shift too large, times the 2^k that brings them near 1; and k."""
+    numerators, denominator = rows.integers
+    most = int(column_shifts.max())
+    numerators = numerators << (most - column_shifts).astype(object)
+    denominator <<= most
+    shift = denominator.bit_length() - np.abs(numerators).max().bit_length()
+    return Rows(numerators << max(shift, 0), denominator << max(-shift, 0)), shift

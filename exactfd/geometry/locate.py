@@ -6,11 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
+from exactfd.core.box import Box
+from exactfd.core.budget import Budget
+from exactfd.core.circuit import Circuit
+from exactfd.core.layer import DenseLayer
 from exactfd.core.numbers import fractions, nearest_floats
-from exactfd.geometry.affine import AffineMaps
 from exactfd.geometry.cutter import Cutter
 from exactfd.geometry.enclosures import HUGE, TINY
-from exactfd.geometry.gated import quotients
+from exactfd.geometry.integers import quotients
 from exactfd.geometry.measure import volume_with_error
 from exactfd.geometry.plan import Plan
 from exactfd.geometry.points import signs_at
@@ -29,10 +32,6 @@ class Locator:
     def cutter(self) -> Cutter:
         return Cutter(self.plan)
 
-    @cached_property
-    def affine_maps(self) -> AffineMaps:
-        return AffineMaps(self.plan.net)
-
     def visit(self, packed: np.ndarray, first: int, count: int = 1) -> np.ndarray:
         """Make packed[first + count - 1] the cutter's current cell; return a float ray inside each region."""
         follows = first and packed[first - 1].tobytes() == self._at
@@ -46,9 +45,7 @@ class Locator:
     def polyhedron(self, packed: np.ndarray, i: int) -> Polyhedron:
         if packed[i].tobytes() != self._at:
             self.visit(packed, i)
-        s, exact = self.cutter.state, self.cutter.exact
-        walls = [exact.walls(s, row) for row in cell_rows(s)]
-        return Polyhedron(self.plan.root, exact.rays(s, walls), walls)
+        return _current_cell(self.cutter)
 
     def corners(self, packed: np.ndarray, i: int, blur: list[float]) -> list[tuple[list[float], list[int]]]:
         """A region's vertices in floats, within about `blur` in each input, with their walls; rays NaN."""
@@ -72,27 +69,20 @@ class Locator:
             corners.append(([placed.get(j, 0.0) for j in range(len(blur))], walls))
         return corners
 
-    def volumes(self, packed: np.ndarray, indices: range, tolerance: float) -> np.ndarray:
-        """Volumes in floats and the user's units, for a bounded box in up to three inputs."""
-        unit = nearest_floats(np.array([self.unit_volume]))[0].item()
+    def volumes(self, packed: np.ndarray, indices: range, unit: Fraction, tolerance: float) -> np.ndarray:
+        """Volumes times `unit`, in floats, for a bounded box in up to three inputs."""
+        rounded_unit = nearest_floats(np.array([unit]))[0].item()
         volumes = []
         for i in indices:
             self.visit(packed, i)
             s = self.cutter.state
             volume, error = volume_with_error(s.cells[s.place[START] : s.place[END]], s.rays)
-            if error < tolerance * volume and TINY < unit < HUGE:
-                volumes.append(volume * unit)
+            if error < tolerance * volume and TINY < rounded_unit < HUGE:
+                volumes.append(volume * rounded_unit)
             else:
-                volumes.append(
-                    nearest_floats(np.array([self.polyhedron(packed, i).volume() * self.unit_volume]))[0]
-                )
+                exact = self.polyhedron(packed, i).volume() * unit
+                volumes.append(nearest_floats(np.array([exact]))[0])
         return np.array(volumes)
-
-    @cached_property
-    def unit_volume(self) -> Fraction:
-        """That of the inner coordinates' unit cube, in the user's units."""
-        fixed = self.plan.net.input_map
-        return 1 / abs(math.prod(() if fixed is None else fixed.scale, start=Fraction(1)))
 
     def points(self, packed: np.ndarray, signs: np.ndarray, first: int) -> np.ndarray:
         """An exact point inside each region from packed[first] on, whose `signs` are given.
@@ -123,3 +113,23 @@ class Locator:
         sides = self.plan.root.domain.sides
         ends = [(-far if low is None else low, far if high is None else high) for low, high in sides]
         return nearest_floats(np.array(ends, object)).T
+
+
+def polyhedron_of(inequalities: np.ndarray, domain: Box, budget: Budget | None = None) -> Polyhedron:
+    """The part of a box where rows of integers [a | b] are not negative, which must have an interior.
+
+    Wall i of the result is row i, and those of the box follow.
+    """
+    rows = inequalities if len(inequalities) else np.zeros((1, len(domain.sides) + 1), object)
+    lengths = [int(size).bit_length() for size in np.abs(rows).max(axis=1)]
+    shifts = np.array([[max(lengths) - length] for length in lengths], object)
+    layer = DenseLayer(rows << shifts, has_bias=True, relu=True)
+    cutter = Cutter(Plan(Circuit([layer]), domain), budget)
+    cutter.restart(at=np.full(len(cutter.state.pattern), -1))  # the positive side of every cut
+    cutter.take(1, np.empty((1, cutter.plan.root.size)))
+    return _current_cell(cutter)
+
+
+def _current_cell(cutter: Cutter) -> Polyhedron:
+    walls = [cutter.exact.walls(cutter.state, row) for row in cell_rows(cutter.state)]
+    return Polyhedron(cutter.plan.root, cutter.exact.rays(cutter.state, walls), walls)

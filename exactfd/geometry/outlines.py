@@ -9,6 +9,7 @@ import numpy as np
 from exactfd.core.budget import Budget
 from exactfd.core.limits import TooLarge
 from exactfd.core.numbers import nearest_floats
+from exactfd.geometry.blocks import Cells
 from exactfd.geometry.slices import Slice
 
 MAX_DRAWN = 300_000  # regions; they are smaller than a pixel long before that
@@ -40,17 +41,22 @@ def outlines(section: Slice, budget: Budget) -> Outlines:
     ends, gates, lefts, patterns = [], [], [], []
     for block, inside in parts:
         budget.report(f"drawing {count:,} regions")
-        for i, signs in zip(inside.tolist(), block.signs[inside], strict=True):
+        for i, signs in zip(inside.tolist(), block.patterns()[inside], strict=True):
             budget.check()
-            corners, on_wall = block.locator.corners(block.packed, i, blur), defaultdict(list)
+            if isinstance(block, Cells):
+                corners = block.locator.corners(block.packed, i, blur)
+            else:
+                corners = block.polyhedron(i).corners()
+            on_wall = defaultdict(list)
             for corner, walls in corners:
                 for wall in walls:
                     on_wall[wall].append(corner)
             for wall, own in on_wall.items():
+                is_facet = len(own) == size or len(corners) == 2
                 if (
-                    len(own) == len(block.locator.plan.root.kept)
+                    is_facet
                     and extra <= wall < len(signs)
-                    and signs[wall] > 0
+                    and (signs[wall] > 0 or not isinstance(block, Cells))
                 ):
                     ends.append((own * size)[:size])  # a whole line has a single corner
                     gates.append(wall - extra)

@@ -1,65 +1,146 @@
 """All that the cutters of one network and domain share."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from flint import fmpz_mat
 
 from exactfd.core.box import Box
+from exactfd.core.circuit import Circuit
 from exactfd.geometry.enclosures import HUGE, MARGIN_TERMS, ROUNDOFF, TINY
-from exactfd.geometry.gated import gated_layers, quotients
-from exactfd.geometry.root import Root
+from exactfd.geometry.gated import INPUTS, GatedLayer, gated_layers, source_widths, with_gates_in_front
+from exactfd.geometry.integers import quotients
+from exactfd.geometry.root import Root, spanning_gates
 from exactfd.geometry.state import WORD
-from exactfd.network import Network
+
+
+class LayerRow(NamedTuple):
+    """A row of the state's `layers`."""
+
+    offset: int
+    fan_in: int
+    first_gate: int
+    width: int
+    first_stage: int
+    inputs_read: int
+    first_source_stage: int
+    first_source_gate: int
+
+
+class StageRow(NamedTuple):
+    """A row of the state's `stages`."""
+
+    layer: int
+    first: int
+    gates: int
 
 
 class Plan:
-    def __init__(self, net: Network, domain: Box) -> None:
-        self.net, self._gated = net, gated_layers(net)
-        needed = self._gated and (None, None) in domain.sides
-        self.root = root = Root(self._gated[0].integers[0] if needed else None, domain)
-        self._columns = [*root.kept, -1]
-        floats = [
-            layer.floats[:, self._columns if k == 0 else slice(None)] for k, layer in enumerate(self._gated)
-        ]
+    """The cutter's gates are `extra_gates` of its own, and then the network's.
+
+    It needs a first layer that depends on every unbounded direction that any gate does. Where a skip
+    connection brings in others, the extra gates cut along those, so a pattern may come more than once.
+    """
+
+    def __init__(self, net: Circuit, domain: Box) -> None:
+        self.net = net
+        self._gated = gated_layers(net)
+        self.extra_gates = 0
+        first_layer = None
+        if self._gated and (None, None) in domain.sides:
+            self._add_extra_gates(domain)
+            first_layer = self._gated[0].rows.integers[0]
+        self.gates = self.extra_gates + net.gates
+        self.root = Root(first_layer, domain)
+        self.rays = enclosed_rays(self.root.rays)
+        self.pivots = np.array(self.root.pivots, np.int64)
+
+        floats = [self._kept_columns(layer, layer.rows.floats) for layer in self._gated]
         self.weights = np.concatenate([np.empty(0), *(matrix.T.ravel() for matrix in floats)])
-        self.first_forms = enclosed_forms(floats[0] if floats else np.empty((0, root.size)))
-        self.rays = enclosed_rays(root.rays)
-        self.pivots = np.array(root.pivots, np.int64)
-        self.twins = np.arange(net.gates + len(root.walls))
+        self.first_forms = enclosed_forms(floats[0] if floats else np.empty((0, self.root.size)))
+        self.widest = max((layer.width for layer in self._gated), default=0)
+        self._lay_out(floats)
 
-        lengths = np.array([sum(map(abs, wall)) for wall in root.walls], object)
-        self.scales = np.concatenate([np.full(net.gates, np.inf), quotients(lengths, 1)])
+        self.twins = np.arange(self.gates + len(self.root.walls))
+        lengths = np.array([sum(map(abs, wall)) for wall in self.root.walls], object)
+        self.scales = np.concatenate([np.full(self.gates, np.inf), quotients(lengths, 1)])
+        self._exact: list[tuple[fmpz_mat, int]] = []
 
-        layers, stages, offset, gate = [], [(0, 0, len(root.pivots))], 0, 0
-        for k, matrix in enumerate(floats):
-            width = len(matrix)
-            layers.append((offset, matrix.shape[1] - 1, gate, width, len(stages)))
-            stages += [(k, gate + u, min(WORD, width - u)) for u in range(0, width, WORD)]
-            offset, gate = offset + matrix.size, gate + width
-        self.layer_list, self.stage_list = layers, stages
-        self.layers, self.stages = np.array(layers, np.int64).reshape(-1, 5), np.array(stages, np.int64)
-        self.widest = max((len(matrix) for matrix in floats), default=0)
-        self._exact: dict[int, tuple[fmpz_mat, int]] = {}
+    def _add_extra_gates(self, domain: Box) -> None:
+        readers = [layer for layer in self._gated if layer.first_source == INPUTS]
+        if len(readers) == 1:
+            return
+        weights = np.vstack([layer.rows.integers[0][:, : self.net.inputs] for layer in readers])
+        later = [gate for gate in spanning_gates(weights, domain) if gate >= readers[0].width]
+        if later:
+            self._gated = with_gates_in_front(self._gated, weights[later])
+            self.extra_gates = len(later)
 
-    def exact_layer(self, k: int) -> tuple[fmpz_mat, int]:
-        """Layer k in integers, and the denominator of its forms.
+    def _kept_columns(self, layer: GatedLayer, matrix: np.ndarray) -> np.ndarray:
+        if layer.first_source != INPUTS:
+            return matrix
+        return matrix[:, [*self.root.kept, *range(self.net.inputs, matrix.shape[1])]]
+
+    def _lay_out(self, floats: list[np.ndarray]) -> None:
+        self.layer_list: list[LayerRow] = []
+        self.stage_list = [StageRow(0, 0, len(self.pivots))]
+        offset = 0
+        gate = 0
+        for depth, (layer, matrix) in enumerate(zip(self._gated, floats, strict=True)):
+            source = self.layer_list[max(layer.first_source, 0)] if depth else None
+            row = LayerRow(
+                offset,
+                fan_in=matrix.shape[1] - 1,
+                first_gate=gate,
+                width=layer.width,
+                first_stage=len(self.stage_list),
+                inputs_read=len(self.root.kept) if layer.first_source == INPUTS else 0,
+                first_source_stage=source.first_stage if source else 1,
+                first_source_gate=source.first_gate if source else 0,
+            )
+            self.layer_list.append(row)
+            for start in range(0, layer.width, WORD):
+                self.stage_list.append(StageRow(depth, gate + start, min(WORD, layer.width - start)))
+            offset += matrix.size
+            gate += layer.width
+        self.layers = np.array(self.layer_list, np.int64).reshape(-1, len(LayerRow._fields))
+        self.stages = np.array(self.stage_list, np.int64)
+
+    def exact_layer(self, depth: int) -> tuple[fmpz_mat, int]:
+        """A layer in integers, to multiply the numerators of its sources' forms; and its own denominator.
 
         The first call also fills in the layer's `twins` and `scales`, which only degenerate networks need.
         """
-        if k not in self._exact:
-            numerators, denominator = self._gated[k].integers
-            numerators = numerators[:, self._columns] if k == 0 else numerators
-            first = self.layer_list[k][2]
-            seen: dict[tuple[int, ...], int] = {}
-            for gate, row in enumerate(numerators.tolist(), first):
-                if lead := next(filter(None, row), 0):
-                    factor = math.gcd(*row) * (1 if lead > 0 else -1)
-                    self.twins[gate] = seen.setdefault(tuple([w // factor for w in row]), gate)
-            denominator *= self.exact_layer(k - 1)[1] if k else 1
-            self.scales[first : first + len(numerators)] = denominator if denominator < HUGE else math.inf
-            self._exact[k] = fmpz_mat(numerators.tolist()), denominator
-        return self._exact[k]
+        while len(self._exact) <= depth:
+            known = len(self._exact)
+            self._exact[known : known + 1] = [self._exact_layer(known)]  # another thread may have added it
+        return self._exact[depth]
+
+    def _exact_layer(self, depth: int) -> tuple[fmpz_mat, int]:
+        layer = self._gated[depth]
+        numerators, denominator = layer.rows.integers
+        numerators = self._kept_columns(layer, numerators)
+        first = self.layer_list[depth].first_gate
+        self._find_twins(numerators, first)
+        if depth:
+            common = self._exact[depth - 1][1]
+            window = range(layer.first_source, depth)
+            factors = [common if source == INPUTS else common // self._exact[source][1] for source in window]
+            widths = source_widths(self._gated, depth, len(self.root.kept))
+            numerators = numerators * np.repeat(np.array([*factors, common], object), [*widths, 1])
+            denominator *= common
+        self.scales[first : first + layer.width] = denominator if denominator < HUGE else math.inf
+        return fmpz_mat(numerators.tolist()), denominator
+
+    def _find_twins(self, numerators: np.ndarray, first: int) -> None:
+        seen: dict[tuple[int, ...], int] = {}
+        for gate, row in enumerate(numerators.tolist(), first):
+            lead = next(filter(None, row), 0)
+            if lead:
+                factor = math.gcd(*row) if lead > 0 else -math.gcd(*row)
+                primitive = tuple([weight // factor for weight in row])
+                self.twins[gate] = seen.setdefault(primitive, gate)
 
 
 def enclosed_forms(rounded: np.ndarray) -> np.ndarray:

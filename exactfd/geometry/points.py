@@ -3,16 +3,19 @@
 import numpy as np
 
 from exactfd.core.budget import Budget
+from exactfd.core.circuit import Circuit
 from exactfd.core.passes import exact, floats
-from exactfd.network import Network
+from exactfd.geometry.maxima import region_patterns
+from exactfd.geometry.smoothness import kinks
 
 _EXACT_COST = 100  # of a product of Python integers, in operations
 _ENTRIES = 1 << 20  # numbers held at once
 
 
-def signs_at(net: Network, points: np.ndarray, budget: Budget | None = None) -> np.ndarray:
+def signs_at(net: Circuit, points: np.ndarray, budget: Budget | None = None) -> np.ndarray:
     """The sign of each gate, as int8, at each row of an exact array in inner coordinates.
 
+    >>> from exactfd import Network
     >>> signs_at(Network([([[3]], [-1]), ([[1]], None)]), np.array([[0.0], [1 / 3], [1.0]])).tolist()
     [[-1], [-1], [1]]
     """
@@ -35,7 +38,7 @@ def signs_at(net: Network, points: np.ndarray, budget: Budget | None = None) -> 
     return signs
 
 
-def _float_signs(net: Network, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _float_signs(net: Circuit, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The signs that floats give, and for each point whether its error bounds settle them all."""
     signs = np.zeros((len(points), net.gates), np.int8)
     certain = np.ones(len(points), bool)
@@ -50,42 +53,49 @@ def _float_signs(net: Network, points: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return signs, certain
 
 
-def _exact_signs(net: Network, points: np.ndarray) -> np.ndarray:
+def _exact_signs(net: Circuit, points: np.ndarray) -> np.ndarray:
     signs = np.empty((len(points), net.gates), np.int8)
     for depth, z in zip(_gated_depths(net), exact.forward(net, exact.homogeneous(points)), strict=False):
         signs[:, net.gates_of(depth)] = np.sign(z[:, : net.layers[depth].gates])
     return signs
 
 
-def _gated_depths(net: Network) -> range:
+def _gated_depths(net: Circuit) -> range:
     """The layers up to the last that has a gate."""
     return range(net.gate_offsets.index(net.gates))
 
 
-def on_walls(net: Network, points: np.ndarray, signs: np.ndarray) -> np.ndarray:
-    """For each point, a gate that is 0 there but not on a neighbourhood; -1 if it is inside a region.
+def on_walls(net: Circuit, points: np.ndarray, signs: np.ndarray) -> np.ndarray:
+    """For each point of a batch, a gate that is 0 there but not on a neighbourhood; or -1.
 
-    That depends on the signs alone: with the gates frozen, the first such gate's form is not constant.
+    Outside dense chains, a gate that is 0 at the point for all values of the parameters is let pass: the same
+    filter on equal patches ties in a maximum, and the Jacobian is the same whichever wins.
     """
     faults = np.full(len(points), -1)
+    if signs.all():
+        return faults
+    patterns = region_patterns(net, signs)
+    suspects = patterns == 0 if net.is_chain else kinks(net, patterns, points)
     known: dict[bytes, int] = {}
-    for i in np.flatnonzero((signs == 0).any(axis=1)):
-        key = signs[i].tobytes()
+    for i in np.flatnonzero(suspects.any(axis=1)):
+        key = patterns[i].tobytes() + suspects[i].tobytes()
         if key not in known:
-            known[key] = _first_wall(net, signs[i])
+            known[key] = first_wall(net, patterns[i], suspects[i])
         faults[i] = known[key]
     return faults
 
 
-def _first_wall(net: Network, signs: np.ndarray) -> int:
-    for gate in np.flatnonzero(signs == 0).tolist():
-        depth, index = net.neuron(gate)
-        slope = net.layers[depth].integers[0][index, :-1]
-        for below in reversed(range(depth)):
-            layer, passing = net.layers[below], slope != 0
-            if layer.relu:
-                passing &= signs[net.gate_offsets[below] : net.gate_offsets[below + 1]] > 0
-            slope = slope[passing] @ layer.integers[0][passing, :-1]
-        if slope.any():
-            return gate
+def first_wall(net: Circuit, pattern: np.ndarray, suspects: np.ndarray) -> int:
+    """The first of the suspect gates whose form is not constant once the gates are frozen, or -1."""
+    for depth, layer in enumerate(net.layers):
+        units = np.flatnonzero(suspects[net.gates_of(depth)])
+        step = max(1, _ENTRIES // max(net.architecture))
+        for start in range(0, len(units), step):
+            chosen = units[start : start + step]
+            forms = np.zeros((len(chosen), layer.width + 1), object)
+            forms[np.arange(len(chosen)), chosen] = 1
+            *_, forms = exact.backward(net, pattern > 0, forms, depth)
+            sloping = chosen[(forms[:, :-1] != 0).any(axis=1)]
+            if len(sloping):
+                return net.gate_offsets[depth] + int(sloping[0])
     return -1

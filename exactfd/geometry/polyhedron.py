@@ -8,6 +8,7 @@ from fractions import Fraction
 import numpy as np
 from flint import fmpq, fmpz_mat
 
+from exactfd.core.numbers import nearest_floats
 from exactfd.geometry.root import Root
 
 
@@ -16,6 +17,13 @@ class Polyhedron:
 
     def __init__(self, root: Root, rays: list[list[int]], walls: list[list[int]]) -> None:
         self._root, self._rays, self._walls = root, rays, walls
+
+    def corners(self) -> list[tuple[list[float], list[int]]]:
+        """Each vertex in floats, or NaN for an unbounded direction, with the walls that it is on."""
+        finite = iter(nearest_floats(self.vertices()).tolist())
+        unbounded = [math.nan] * len(self._root.domain.sides)
+        points = [next(finite) if ray[-1] else unbounded for ray in self._rays]
+        return list(zip(points, self._walls, strict=True))
 
     def vertices(self) -> np.ndarray:
         return self._rows([(ray, ray[-1]) for ray in self._rays if ray[-1]])

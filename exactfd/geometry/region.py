@@ -15,7 +15,9 @@ from exactfd.core.budget import DEFAULT_SECONDS, Budget
 from exactfd.core.files import PathLike
 from exactfd.core.limits import TooLarge
 from exactfd.errors import InputError
-from exactfd.geometry.blocks import Block, stream
+from exactfd.geometry.affine import affine_map, unit_volume
+from exactfd.geometry.blocks import Block
+from exactfd.geometry.enumeration import MAX_HELD_BYTES, stream
 from exactfd.geometry.export import labels, write_regions
 from exactfd.geometry.polyhedron import Polyhedron
 from exactfd.geometry.smoothness import nonsmooth
@@ -24,7 +26,6 @@ from exactfd.network import Network
 Vector = tuple[Fraction, ...]
 
 MAX_THREADS = 1024  # each holds a few cutters
-MAX_HELD_BYTES = 1 << 31  # of packed patterns: 40 million regions of a network with two narrow hidden layers
 
 
 class Region:
@@ -32,7 +33,7 @@ class Region:
 
     def __init__(self, block: Block, index: int, signs: np.ndarray) -> None:
         self._block, self._index, self._signs = block, index, signs
-        self._net = block.locator.plan.net
+        self._net = block.net
 
     @property
     def pattern(self) -> tuple[int, ...]:
@@ -57,7 +58,7 @@ class Region:
     @property
     def affine_map(self) -> tuple[tuple[Vector, ...], Vector]:
         """(A, b), with which the network computes A x + b here."""
-        matrix = self._block.locator.affine_maps.exact(self._signs)
+        matrix = affine_map(self._net, self._signs)
         return _vectors(matrix[:, :-1]), tuple(matrix[:, -1])
 
     @property
@@ -75,11 +76,11 @@ class Region:
     def volume(self) -> Fraction | float:
         """A fraction, or infinity."""
         volume = self._polyhedron.volume()
-        return volume if isinstance(volume, float) else volume * self._block.locator.unit_volume
+        return volume if isinstance(volume, float) else volume * unit_volume(self._net)
 
     @cached_property
     def _polyhedron(self) -> Polyhedron:
-        return self._block.locator.polyhedron(self._block.packed, self._index)
+        return self._block.polyhedron(self._index)
 
     def __repr__(self) -> str:
         return f"<Region {self.label}>"
@@ -104,14 +105,14 @@ class Regions(Sequence[Region]):
         position = range(len(self))[index]
         k = bisect_right(self._starts, position) - 1
         block, i = self._blocks[k], position - self._starts[k]
-        return Region(block, i, block.signs_of(i, i + 1)[0])
+        return Region(block, i, block.patterns(i, i + 1)[0])
 
     @property
     def patterns(self) -> np.ndarray:
         """An int8 array with a row for each region's pattern."""
         patterns = np.empty((len(self), self.network.gates), np.int8)
         for block, start in zip(self._blocks, self._starts, strict=False):
-            patterns[start : start + len(block)] = block.signs
+            patterns[start : start + len(block)] = block.patterns()
         return patterns
 
     @cached_property
@@ -142,7 +143,7 @@ def regions(
     blocks, held = [], 0
     for block in user_blocks(net, box, Budget(budget), jobs):
         blocks.append(block)
-        held += block.packed.nbytes
+        held += block.nbytes
         if held > MAX_HELD_BYTES:
             raise TooLarge(
                 f"the patterns take more than {MAX_HELD_BYTES >> 30} GB: stream them with iter_regions"
@@ -171,7 +172,7 @@ def user_blocks(net: Network, box: Any, budget: Budget, jobs: int | None) -> Ite
 
 
 def _regions_of(block: Block) -> Iterator[Region]:
-    return (Region(block, i, signs) for i, signs in enumerate(block.signs))
+    return (Region(block, i, signs) for i, signs in enumerate(block.patterns()))
 
 
 def _vectors(array: np.ndarray) -> tuple[Vector, ...]:

@@ -10,8 +10,9 @@ from flint import fmpz_mat
 
 from exactfd.core.algebra import primes, rank, residues
 from exactfd.core.box import Box
+from exactfd.core.limits import TooLarge
 from exactfd.core.numbers import over_common_denominator
-from exactfd.geometry.gated import TooLarge, python_integers, quotients
+from exactfd.geometry.integers import pivot_columns, python_integers, quotients
 from exactfd.geometry.state import AT_INFINITY, FEEDING, MAX_RAYS, NEGATIVE, POSITIVE, WALLS, WORD
 
 MAX_INPUTS = 60  # a ray's nonzero coordinates must fit in a word; there are 2^60 regions long before that
@@ -31,7 +32,7 @@ class Root:
         bound = [j for j, side in enumerate(domain.sides) if side != (None, None)]
         self._free = [j for j, side in enumerate(domain.sides) if side == (None, None)]
         self._first = np.zeros((0, len(domain.sides) + 1), object) if first is None else first
-        self.pivots, spanning = self._independent(MAX_INPUTS - len(bound))
+        self.pivots, spanning = self._independent()
         self.kept = bound + spanning
         self.size = len(self.kept) + 1
         sides = [domain.sides[j] for j in bound]
@@ -60,7 +61,7 @@ class Root:
         self.rays = self._lift(np.array(rays, object), unit, bound, spanning)
         self.cell = self._cell(incidences + [everywhere] * 2 * len(spanning))
 
-    def _independent(self, room: int) -> tuple[list[int], list[int]]:
+    def _independent(self) -> tuple[list[int], list[int]]:
         """The first gates, and free inputs, that make a largest invertible block of the first layer."""
         corners = prod(2 - side.count(None) or 1 for side in self.domain.sides)
         if corners > MAX_RAYS // 2:
@@ -69,16 +70,10 @@ class Root:
                 f"the limit is 2^{MAX_RAYS.bit_length() - 2}"
             )
         block = self._first[:, self._free]
-        # A rank modulo a prime refuses a large layer at once, where an exact one would take minutes.
-        fits = min(block.shape) <= room or (
-            room >= 0 and rank(residues(block, p := next(primes())), p) <= room
-        )
-        gates = _pivot_columns(block.T) if fits and block.size else []
-        if not fits or len(gates) > room:
-            raise TooLarge(f"cannot enumerate regions in more than {MAX_INPUTS} dimensions")
+        gates = spanning_gates(self._first, self.domain)
         if len(gates) == len(self._free):
             return gates, self._free
-        return gates, [self._free[j] for j in _pivot_columns(block[gates])] if gates else []
+        return gates, [self._free[j] for j in pivot_columns(block[gates])] if gates else []
 
     def _lift(self, rays: np.ndarray, unit: int, bound: list[int], spanning: list[int]) -> np.ndarray:
         """In floats: the box's rays, moved onto the pivots' walls; then each line, forward and back."""
@@ -123,11 +118,16 @@ class Root:
         return np.frompyfunc(Fraction, 2, 1)(lines, np.abs(lines).max(axis=1, keepdims=True))
 
 
-def _pivot_columns(matrix: np.ndarray) -> list[int]:
-    """The first columns that span an integer matrix."""
-    enough = min(matrix.shape)
-    for part in (matrix[:, :enough], matrix):  # nearly always, the leading ones do
-        echelon, _, count = fmpz_mat(part.tolist()).rref()
-        if count == enough:
-            break
-    return [next(j for j in range(i, echelon.ncols()) if echelon[i, j]) for i in range(count)]
+def spanning_gates(weights: np.ndarray, domain: Box) -> list[int]:
+    """The first rows of integers that span all the others, on the inputs that the domain leaves free."""
+    free = [j for j, side in enumerate(domain.sides) if side == (None, None)]
+    room = MAX_INPUTS - (len(domain.sides) - len(free))
+    block = weights[:, free]
+    fits = min(block.shape) <= room
+    if room >= 0 and not fits:  # a rank modulo a prime refuses at once, where an exact one takes minutes
+        prime = next(primes())
+        fits = rank(residues(block, prime), prime) <= room
+    gates = pivot_columns(block.T) if fits else []
+    if not fits or len(gates) > room:
+        raise TooLarge(f"cannot enumerate regions in more than {MAX_INPUTS} dimensions")
+    return gates

@@ -10,9 +10,12 @@ import numpy as np
 
 from exactfd.core.box import Box, Side
 from exactfd.core.budget import Budget
+from exactfd.core.layer import DenseLayer
 from exactfd.core.numbers import exact_array, fractions
 from exactfd.errors import InputError
-from exactfd.geometry.blocks import Block, stream
+from exactfd.geometry.blocks import Block
+from exactfd.geometry.derived import frozen_circuit
+from exactfd.geometry.enumeration import stream
 from exactfd.network import Network
 
 _WINDOW = Fraction(-1, 4), Fraction(5, 4)  # the given points lie at 0 and 1
@@ -40,7 +43,7 @@ class Slice:
                 [frame[:, :-1] * np.array(net.input_map.scale)[:, None], net.input_map(frame[:, -1])]
             )
         directions, origin = frame[:, :-1], frame[:, -1]
-        front: list[Any] = [(directions, origin, False)]
+        front = [DenseLayer.of(directions, origin, relu=False)]
         if self.outline is not None:
             low, steps = self.outline.min(axis=0), np.roll(self.outline, -1, axis=0) - self.outline
             normals = np.column_stack([-steps[:, 1], steps[:, 0]])
@@ -50,8 +53,12 @@ class Slice:
                 np.append(-low, -(normals * self.outline).sum(axis=1)),
             )
             carried = np.pad(directions, ((0, 0), (0, len(normals))))
-            front = [gates, (carried, origin + directions @ low, False)]
-        return Network([*front, *net.layers], output_map=net.output_map)
+            front = [
+                DenseLayer.of(*gates, relu=True),
+                DenseLayer.of(carried, origin + directions @ low, relu=False),
+            ]
+        circuit = frozen_circuit(net, [*front, *net.layers], front[0].gates)
+        return Network(circuit, output_map=net.output_map)
 
     @property
     def extra_gates(self) -> int:

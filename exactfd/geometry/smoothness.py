@@ -1,16 +1,24 @@
-"""Which sign patterns are parametrically smooth."""
+"""Which sign patterns are parametrically smooth: a gate at 0 is harmless unless its kink reaches an output."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
-from exactfd.network import Network
+from exactfd.core.circuit import Circuit
+from exactfd.core.layer import DenseLayer
+from exactfd.geometry.formal import FormalValues
+from exactfd.geometry.maxima import region_patterns
+
+_ENTRIES = 1 << 22  # of the layers, over all the patterns that are worked on at once
 
 
-def nonsmooth(net: Network, signs: np.ndarray) -> np.ndarray:
-    """For each row of signs, the first gate that is 0 with no dark layer at or after its own, or -1.
+def nonsmooth(net: Circuit, signs: np.ndarray, points: np.ndarray | None = None) -> np.ndarray:
+    """For each row of signs, the first gate whose kink reaches an output, or -1.
 
-    A layer is *dark* if it puts out zero for all nearby parameters: all its gates are negative, or it
-    has no biases and the layer before it is dark.
+    The signs are those of regions, or of a batch at these `points` in inner coordinates. In a dense chain,
+    that is a gate at 0 with no layer at or after its own that puts out zero for all nearby parameters.
 
+    >>> from exactfd import Network
     >>> net = Network([([[1]], [0]), ([[1]], [0]), ([[1]], [0])])
     >>> nonsmooth(net, np.array([[1, 1], [-1, 0], [0, -1]]))
     array([-1,  1, -1])
@@ -18,13 +26,66 @@ def nonsmooth(net: Network, signs: np.ndarray) -> np.ndarray:
     faults = np.full(len(signs), -1)
     if signs.all():
         return faults
-    dark = np.zeros(len(signs), bool)
-    for layer, start in zip(net.layers, net.gate_offsets, strict=False):
-        dark &= not layer.has_bias
+    if net.is_chain:
+        return _faults_in_chain(net, signs)
+    signs = region_patterns(net, signs)
+    for rows in _chunks(net, kinks(net, signs, points).any(axis=1)):
+        formal = FormalValues(net)
+        inputs = formal.inputs(len(rows), None if points is None else points[rows])
+        wanted = _upstream(net, signs[rows], np.zeros(signs[rows].shape, bool), outputs=True)
+        *_, (_, outputs) = formal.forward(inputs, signs[rows], wanted)
+        first = formal.first_kinks(outputs).min(axis=1)
+        faults[rows] = np.where(first < net.gates, first, -1)
+    return faults
+
+
+def kinks(net: Circuit, patterns: np.ndarray, points: np.ndarray | None) -> np.ndarray:
+    """Which gates are 0, but not for all values of the parameters."""
+    zero = patterns == 0
+    found = np.zeros(patterns.shape, bool)
+    for rows in _chunks(net, zero.any(axis=1)):
+        formal = FormalValues(net)
+        inputs = formal.inputs(len(rows), None if points is None else points[rows])
+        wanted = _upstream(net, patterns[rows], zero[rows], outputs=False)
+        found[rows] = np.hstack([kinked for kinked, _ in formal.forward(inputs, patterns[rows], wanted)])
+    return found
+
+
+def _chunks(net: Circuit, chosen: np.ndarray) -> Iterator[np.ndarray]:
+    rows = np.flatnonzero(chosen)
+    step = max(1, _ENTRIES // (net.products + net.hidden + net.inputs))
+    for start in range(0, len(rows), step):
+        yield rows[start : start + step]
+
+
+def _upstream(net: Circuit, signs: np.ndarray, gates: np.ndarray, outputs: bool) -> list[np.ndarray]:
+    """For each layer, the units that feed the chosen gates, or the outputs, through gates that are not off."""
+    wanted = []
+    units = np.full((len(signs), net.outputs), outputs)
+    for depth, layer in reversed(list(enumerate(net.layers))):
+        own = net.gates_of(depth)
+        units[:, : layer.gates] |= gates[:, own]
+        units[:, : layer.gates] &= signs[:, own] >= 0
+        wanted.append(units)
+        if isinstance(layer, DenseLayer):
+            units = np.repeat(units.any(axis=1, keepdims=True), layer.fan_in, axis=1)
+        else:
+            links = layer.with_terms(np.ones(len(layer.values), np.float32))
+            units = (units.astype(np.float32) @ links)[:, :-1] > 0
+    return wanted[::-1]
+
+
+def _faults_in_chain(net: Circuit, signs: np.ndarray) -> np.ndarray:
+    faults = np.full(len(signs), -1)
+    vanishes = np.zeros(len(signs), bool)  # whether the layer puts out zero for all nearby parameters
+    for depth, layer in enumerate(net.chain()):
+        if layer.has_bias:
+            vanishes[:] = False
         if layer.relu:
-            own = signs[:, start : start + layer.width]
-            dark |= (own < 0).all(axis=1)
+            own = signs[:, net.gates_of(depth)]
+            vanishes |= (own < 0).all(axis=1)
             zero = own == 0
-            faults = np.where((faults < 0) & zero.any(axis=1), start + zero.argmax(axis=1), faults)
-        faults[dark] = -1
+            first = net.gate_offsets[depth] + zero.argmax(axis=1)
+            faults = np.where((faults < 0) & zero.any(axis=1), first, faults)
+        faults[vanishes] = -1
     return faults

@@ -15,13 +15,17 @@ from exactfd.core.jit import jit
 
 WORD = 64
 
-# Columns of `layers`, and of `stages`.
-OFFSET, FAN_IN, FIRST_GATE, WIDTH, FIRST_STAGE = range(5)
+# Columns of `layers`. A layer's weights start at OFFSET. It reads INPUTS_READ inputs (all or none), and then
+# the gates from FIRST_SOURCE_GATE up to its own, which start with stage FIRST_SOURCE_STAGE.
+OFFSET, FAN_IN, FIRST_GATE, WIDTH, FIRST_STAGE, INPUTS_READ, FIRST_SOURCE_STAGE, FIRST_SOURCE_GATE = range(8)
+
+# Columns of `stages`: its layer, its first gate and its number of gates.
 LAYER, FIRST, COUNT = range(3)
 
 # Columns of `cells`. RAY is the row of `rays`. POSITIVE and NEGATIVE are the signs of this stage's gates,
-# and a bit set in both is a doubt. Bit i % 64 of FEEDING is set if input i of this layer may be nonzero
-# at the ray; LIT gathers the same for the next layer. From WALLS on come the slots of the walls it is on.
+# and a bit set in both is a doubt. Bit i of FEEDING is set if input i, or gate i of any stage that this layer
+# reads, may be nonzero at the ray; LIT gathers the same for this layer's own stages. From WALLS on come the
+# slots of the walls that the ray is on.
 RAY, POSITIVE, NEGATIVE, FEEDING, LIT, WALLS = range(6)
 AT_INFINITY = 1  # the first slot is kept for the wall t = 0
 

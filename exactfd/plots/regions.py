@@ -10,6 +10,7 @@ import numpy as np
 from exactfd.core.box import Box
 from exactfd.core.budget import DEFAULT_SECONDS, Budget
 from exactfd.core.numbers import nearest_floats
+from exactfd.core.passes import floats
 from exactfd.errors import InputError
 from exactfd.geometry.outlines import Outlines, outlines
 from exactfd.geometry.slices import Slice, slice_of
@@ -192,7 +193,7 @@ def _colours(net: Network) -> dict[int, Any]:
     """For each layer of gates."""
     from matplotlib import colormaps
 
-    layers = [k for k, layer in enumerate(net.layers) if layer.relu]
+    layers = [k for k, layer in enumerate(net.layers) if layer.gates]
     ramp = colormaps["plasma"](np.linspace(0, 0.85, len(layers)))
     return dict(zip(layers, _COLOURS if len(layers) <= len(_COLOURS) else map(tuple, ramp), strict=False))
 
@@ -206,11 +207,7 @@ def _outputs(net: Network, points: np.ndarray) -> np.ndarray:
     parts, step = [], max(1, _FLOATS_AT_ONCE // max(net.architecture))
     with np.errstate(all="ignore"):
         for start in range(0, len(points), step):
-            h = points[start : start + step]
-            for layer in net.layers:
-                h = h @ layer.floats[:, :-1].T + layer.floats[:, -1]
-                h = np.maximum(h, 0) if layer.relu else h
-            parts.append(h)
+            parts.append(floats.outputs(net, points[start : start + step]))
         values = np.concatenate(parts)
         if net.output_map is not None:
             scale, shift = nearest_floats(np.array([net.output_map.scale, net.output_map.shift]))

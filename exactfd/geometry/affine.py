@@ -64,7 +64,7 @@ def rounded_affine_maps(net: Network, patterns: np.ndarray, tolerance: float) ->
 def pulled_back(
     circuit: Circuit, on: np.ndarray, forms: np.ndarray, depth: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Float forms in the values of a layer, as forms in the inputs with the gates frozen; and error bounds."""
+    """Forms in the values of a layer, as forms in the inputs with the gates frozen; and their errors."""
     forms = forms.copy()
     sizes = np.abs(forms)  # the same sums, without cancellation
     terms = 0

@@ -1,8 +1,8 @@
 """What each unit computes for *all* values of the parameters, once the gates are frozen.
 
 A *formal value* is a combination of symbols with rational coefficients. The constant and each input are
-symbols; so is a parameter times a formal value; and so is the *kink* that a gate at 0 makes of a value that is
-not formally 0. Equal values get one number, as in a compiler's value numbering, so that arrays can hold them.
+symbols; so is a parameter times a formal value; and so is the *kink* that a gate at 0 makes of a value that
+is not formally 0. Equal values get one number, as in a compiler's value numbering, so arrays can hold them.
 """
 
 from collections.abc import Hashable, Iterator

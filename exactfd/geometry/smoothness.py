@@ -1,4 +1,4 @@
-"""Which sign patterns are parametrically smooth: a gate at 0 is harmless unless its kink reaches an output."""
+"""Which sign patterns are parametrically smooth: a gate at 0 is a fault if its kink reaches an output."""
 
 from collections.abc import Iterator
 
@@ -23,12 +23,15 @@ def nonsmooth(net: Circuit, signs: np.ndarray, points: np.ndarray | None = None)
     >>> nonsmooth(net, np.array([[1, 1], [-1, 0], [0, -1]]))
     array([-1,  1, -1])
     """
-    faults = np.full(len(signs), -1)
     if signs.all():
-        return faults
+        return np.full(len(signs), -1)
     if net.is_chain:
         return _faults_in_chain(net, signs)
-    signs = region_patterns(net, signs)
+    return _faults_in_graph(net, region_patterns(net, signs), points)
+
+
+def _faults_in_graph(net: Circuit, signs: np.ndarray, points: np.ndarray | None) -> np.ndarray:
+    faults = np.full(len(signs), -1)
     for rows in _chunks(net, kinks(net, signs, points).any(axis=1)):
         formal = FormalValues(net)
         inputs = formal.inputs(len(rows), None if points is None else points[rows])
@@ -59,7 +62,7 @@ def _chunks(net: Circuit, chosen: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def _upstream(net: Circuit, signs: np.ndarray, gates: np.ndarray, outputs: bool) -> list[np.ndarray]:
-    """For each layer, the units that feed the chosen gates, or the outputs, through gates that are not off."""
+    """For each layer, the units that feed the chosen gates, or the outputs, through no gate that is off."""
     wanted = []
     units = np.full((len(signs), net.outputs), outputs)
     for depth, layer in reversed(list(enumerate(net.layers))):

@@ -157,7 +157,7 @@ class Line(Weighed):
         for block in stream(self.net, domain, self.budget):
             for i in range(len(block)):
                 self.budget.check()
-                polyhedron = block.locator.polyhedron(block.packed, i)
+                polyhedron = block.polyhedron(i)
                 if len(polyhedron.rays()) < 2:  # the whole line has a vertex that is no end
                     vertices.update(polyhedron.vertices()[:, 0])
         low, high = domain.sides[0]

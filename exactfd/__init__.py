@@ -10,7 +10,7 @@ _HOMES = {
     "Network": "network",
     "Builder": "core.builder",
     "Tensor": "core.tensor",
-    "load": "formats",
+    "load": "network",
     "regions": "geometry",
     "iter_regions": "geometry",
     "plot_regions": "plots.regions",

@@ -1,9 +1,10 @@
 """A piecewise linear network with exact rational parameters: the model, with the circuit that computes it."""
 
-import json
 import operator
+import os
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
@@ -153,11 +154,9 @@ class Network(Circuit):
         return cls(layers, output_relu)
 
     @staticmethod
-    def from_torch(module: Any) -> "Network":
-        """The network that a `torch.nn.Module` computes."""
-        import exactfd  # the readers build on this class, so reach them through the lazy front door
-
-        return exactfd.load(module)
+    def from_torch(module: Any, **options: Any) -> "Network":
+        """The network that a `torch.nn.Module` computes. The options are those of `load`."""
+        return load(module, **options)
 
     def with_output_relu(self) -> "Network":
         """The same parameters, with a ReLU on the last layer."""
@@ -224,6 +223,10 @@ class Network(Circuit):
 
     def to_json(self) -> dict[str, Any]:
         """The stored form. A number is an integer or "p/q", so that no reader rounds it."""
+        from exactfd.formats.native import writer
+
+        if self.softmax or not self.is_chain:
+            return writer.to_json(self.graph)
         spell: Any = np.frompyfunc(to_json, 1, 1)
         layers = [
             {"weights": spell(a.weights).tolist(), "biases": spell(a.biases).tolist() if a.has_bias else None}
@@ -242,7 +245,9 @@ class Network(Circuit):
 
     def save(self, path: PathLike) -> None:
         """Write the network as JSON, gzipped if the name ends in .gz."""
-        write_text(path, json.dumps(self.to_json()) + "\n")
+        from exactfd.formats.native import writer
+
+        write_text(path, writer.encode(self.graph).decode())
 
     def __repr__(self) -> str:
         if self.is_chain:
@@ -252,6 +257,42 @@ class Network(Circuit):
         relu = ", output ReLU" if self.output_relu else ""
         softmax = ", softmax" if self.softmax else ""
         return f"<Network {shape}, {self.parameters:,} parameters{relu}{softmax}>"
+
+
+def load(
+    source: Any,
+    key: str | int | None = None,
+    *,
+    activation: str | Sequence[str] | None = None,
+    softmax: bool | None = None,
+    free: str | Sequence[str] | None = None,
+    input_shape: Sequence[int] | str | None = None,
+) -> Network:
+    """The network in a file, a state dict, or a PyTorch, Keras or scikit-learn model.
+
+    The suffix gives a file's format, and any file may be gzipped. `key` chooses among several networks or
+    outputs. Weights alone need their `activation`, and a live module its `input_shape` unless that is flat.
+    `softmax` puts one at the end or, if False, takes it away. `free` has patterns for the names of the
+    tensors that are parameters. A source that can be run is compared with the result at a few points.
+
+    >>> load({"layers": [{"weights": [[1], [-1]], "biases": [0, "1/3"]}, {"weights": [[1, "0.1"]]}]})
+    <Network 1-2-1, 6 parameters>
+    """
+    # A random network starts sooner without the readers.
+    from exactfd.formats import readers
+    from exactfd.formats.comparison import compare
+    from exactfd.formats.guards import naming
+    from exactfd.formats.reading import Options
+
+    options = Options.of(key, activation, softmax, free, input_shape)
+    if isinstance(source, Network):
+        options.refuse("key", "activation", "input_shape")
+        return source if options == Options() else Network(options.applied_to(source.graph))
+    with naming(source) if isinstance(source, str | os.PathLike) else nullcontext():
+        reading = readers.read(source, options)
+        net = Network(options.applied_to(reading.graph))
+        compare(reading, net)
+    return net
 
 
 def check_architecture(architecture: Any) -> tuple[int, ...]:

@@ -8,7 +8,8 @@ from typing import Any
 import click
 
 from exactfd.core.budget import DEFAULT_SECONDS
-from exactfd.network import Network, check_architecture
+from exactfd.errors import InputError
+from exactfd.network import Network, check_architecture, load
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -50,11 +51,25 @@ random_options = _together(
     ),
     click.option("--output-relu", is_flag=True, help="Put a ReLU on the output, as Liang's thesis does."),
 )
-# A command collects these as `**source` and hands them to `open_network`.
-network_options = _together(
-    random_options,
-    click.option("--key", metavar="NAME", help="Which network to take from a file that holds several."),
+reading_options = _together(
+    click.option("--key", metavar="NAME", help="Which network or output to take from a file with several."),
+    click.option(
+        "--activation",
+        metavar="NAME,...",
+        help="For weights alone: relu, leaky:0.01 or none, for all hidden layers or for each.",
+    ),
+    click.option("--logits", is_flag=True, help="Take the outputs before the model's final softmax."),
+    click.option("--softmax", is_flag=True, help="Put a softmax after a model that gives logits."),
+    click.option(
+        "--free",
+        metavar="GLOB",
+        multiple=True,
+        help="Only tensors with such names are parameters; '*' frees every weight. May be repeated.",
+    ),
+    click.option("--input-shape", metavar="1,28,28", help="Of one input, where the source leaves it open."),
 )
+# A command collects these as `**source` and hands them to `open_network`.
+network_options = _together(random_options, reading_options)
 
 
 def is_architecture(name: str) -> bool:
@@ -63,11 +78,26 @@ def is_architecture(name: str) -> bool:
     return bool(re.fullmatch(r"[\d\s,.x()\[\]+-]+", name)) and not os.path.exists(name)
 
 
-def open_network(name: str, *, seed: int, init: str, output_relu: bool, key: str | None) -> Network:
+def open_network(
+    name: str,
+    *,
+    seed: int = 0,
+    init: str = "he",
+    output_relu: bool = False,
+    logits: bool = False,
+    softmax: bool = False,
+    free: tuple[str, ...] = (),
+    **reading: Any,
+) -> Network:
     """The network that a NET argument stands for: a file, or a random one of an architecture."""
-    if is_architecture(name):
-        return Network.random(check_architecture(name), seed, init, output_relu=output_relu)
-    from exactfd.formats import load
-
-    net = load(name, key=key)
-    return net.with_output_relu() if output_relu else net
+    if logits and softmax:
+        raise InputError("--logits takes the softmax away and --softmax adds one: give one of them")
+    if logits or softmax:
+        reading["softmax"] = softmax
+    if free:
+        reading["free"] = free
+    if not is_architecture(name):
+        net = load(name, **reading)
+        return net.with_output_relu() if output_relu else net
+    net = Network.random(check_architecture(name), seed, init, output_relu=output_relu)
+    return net if all(option is None for option in reading.values()) else load(net, **reading)

@@ -1,7 +1,6 @@
 """Putting a graph together a step at a time. People and readers of files use the same calls."""
 
 import math
-import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -15,7 +14,7 @@ from exactfd.core.graph import Graph, checked_shape, written_shape
 from exactfd.core.numbers import fractions, nearest_floats, rational
 from exactfd.core.tensor import Tensor
 from exactfd.core.trimming import with_normalisations, without_unread
-from exactfd.core.window import OUTSIDE, Shape, Window
+from exactfd.core.window import OUTSIDE, Shape, Window, whole_numbers
 from exactfd.errors import InputError
 
 
@@ -47,11 +46,11 @@ class Builder:
     """
 
     def __init__(self, input_shape: int | Sequence[int]) -> None:
-        shape = _whole_numbers(input_shape, "the input shape")
+        shape = whole_numbers(input_shape, "the input shape")
         self.input = Value(0, checked_shape(shape, "the input"))
         self._steps: list[steps.Step] = []
         self._shapes = [shape]
-        self._names: set[str] = set()
+        self._names = {"input"}
 
     def dense(self, x: Value, weights: Any, biases: Any = None, name: str = "") -> Value:
         """Weights of shape (out, in), applied along the last axis."""
@@ -75,7 +74,7 @@ class Builder:
         name = self._name(name, "convolution")
         weights = _weight(weights, f"{name}.weights")
         biases = None if biases is None else _weight(biases, f"{name}.biases")
-        window = _window(x, weights.shape[2:], stride, padding, dilation, name)
+        window = Window.of(len(x.shape) - 1, weights.shape[2:], stride, padding, dilation, name)
         return self._append(steps.Convolution(name, (x.block,), weights, biases, window, groups))
 
     def average_pool(
@@ -86,16 +85,21 @@ class Builder:
         padding: Any = 0,
         count_padding: bool = True,
         name: str = "",
+        dilation: Any = 1,
     ) -> Value:
         name = self._name(name, "average_pool")
-        window = _window(x, size, size if stride is None else stride, padding, 1, name)
+        window = Window.of(
+            len(x.shape) - 1, size, size if stride is None else stride, padding, dilation, name
+        )
         return self._append(steps.AveragePool(name, (x.block,), window, count_padding), x.nonnegative)
 
     def max_pool(
         self, x: Value, size: Any, stride: Any = None, padding: Any = 0, dilation: Any = 1, name: str = ""
     ) -> Value:
         name = self._name(name, "max_pool")
-        window = _window(x, size, size if stride is None else stride, padding, dilation, name)
+        window = Window.of(
+            len(x.shape) - 1, size, size if stride is None else stride, padding, dilation, name
+        )
         return self._append(steps.MaxPool(name, (x.block,), window), x.nonnegative)
 
     def scale(self, x: Value, factors: Any, name: str = "") -> Value:
@@ -232,7 +236,7 @@ class Builder:
         graph = Graph(
             self.input.shape,
             without_unread(self._steps, output.block),
-            softmax=tuple(_whole_numbers(list(group), "softmax") for group in softmax),
+            softmax=tuple(whole_numbers(list(group), "softmax") for group in softmax),
             clamp=None if clamp is None else Box.of(clamp, math.prod(self.input.shape)),
             notes=tuple(dict.fromkeys(notes)),
         )
@@ -275,30 +279,3 @@ def _inverse_root(value: Fraction) -> float:
     p, q = value.as_integer_ratio()
     root = Fraction(math.isqrt(p * q << 256), p << 128)
     return nearest_floats(np.array([root])).item()
-
-
-def _whole_numbers(numbers: Any, place: str) -> Shape:
-    try:
-        return tuple(map(operator.index, numbers if isinstance(numbers, Iterable) else [numbers]))
-    except TypeError:
-        raise InputError(f"{place} is {numbers!r:.60}: expected whole numbers") from None
-
-
-def _window(x: Value, size: Any, stride: Any, padding: Any, dilation: Any, name: str) -> Window:
-    axes = len(x.shape) - 1
-
-    def by_axis(setting: Any) -> list[Any]:
-        return list(setting) if isinstance(setting, Iterable) else [setting] * axes
-
-    sides = []
-    for side in by_axis(padding):
-        ends = _whole_numbers(side, f"the padding of {name}")
-        if len(ends) not in (1, 2):
-            raise InputError(f"the padding of {name} is {padding!r:.60}: expected (before, after)")
-        sides.append((ends[0], ends[-1]))
-    return Window(
-        _whole_numbers(by_axis(size), f"the window of {name}"),
-        _whole_numbers(by_axis(stride), f"the stride of {name}"),
-        tuple(sides),
-        _whole_numbers(by_axis(dilation), f"the dilation of {name}"),
-    )

@@ -1,7 +1,10 @@
 """The sliding window of a convolution or a pooling step."""
 
 import math
+import operator
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +22,26 @@ class Window:
     stride: Shape
     padding: tuple[tuple[int, int], ...]
     dilation: Shape
+
+    @classmethod
+    def of(cls, axes: int, size: Any, stride: Any, padding: Any, dilation: Any, name: str) -> "Window":
+        """Each setting is one number, or one for each axis. An axis may be padded by (before, after)."""
+
+        def by_axis(setting: Any) -> list[Any]:
+            return list(setting) if isinstance(setting, Iterable) else [setting] * axes
+
+        sides = []
+        for side in by_axis(padding):
+            ends = whole_numbers(side, f"the padding of {name}")
+            if len(ends) not in (1, 2):
+                raise InputError(f"the padding of {name} is {padding!r:.60}: expected (before, after)")
+            sides.append((ends[0], ends[-1]))
+        return cls(
+            whole_numbers(by_axis(size), f"the window of {name}"),
+            whole_numbers(by_axis(stride), f"the stride of {name}"),
+            tuple(sides),
+            whole_numbers(by_axis(dilation), f"the dilation of {name}"),
+        )
 
     def positions(self, extent: Shape) -> Shape:
         """How many places the window takes along each axis of an image."""
@@ -59,3 +82,10 @@ class Window:
         taps = self.taps(tuple(extent))
         first = math.prod(extent) * np.arange(channels)
         return np.where(taps == OUTSIDE, OUTSIDE, first[:, None, None] + taps)
+
+
+def whole_numbers(numbers: Any, place: str) -> Shape:
+    try:
+        return tuple(map(operator.index, numbers if isinstance(numbers, Iterable) else [numbers]))
+    except TypeError:
+        raise InputError(f"{place} is {numbers!r:.60}: expected whole numbers") from None

@@ -3,6 +3,5 @@
 from exactfd.formats.data.points import read_data, read_labels, read_points
 from exactfd.formats.data.table import Table, read_table
 from exactfd.formats.data.writing import write_table
-from exactfd.formats.loading import load
 
-__all__ = ["Table", "load", "read_data", "read_labels", "read_points", "read_table", "write_table"]
+__all__ = ["Table", "read_data", "read_labels", "read_points", "read_table", "write_table"]

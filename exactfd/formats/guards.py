@@ -37,6 +37,12 @@ def parsing(complaint: str) -> Iterator[None]:
         raise InputError(f"{complaint} ({type(error).__name__}: {detail})") from error
 
 
+def unsupported(
+    place: str, reason: str = "it is no piecewise linear operation that is known here"
+) -> InputError:
+    return InputError(f"{place} cannot be analysed: {reason}")
+
+
 def check_size(shape: Iterable[int], place: str) -> None:
     """Refuse an array by its declared shape, before it takes any memory."""
     if math.prod(shape) > MAX_PARAMETERS:

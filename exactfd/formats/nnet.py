@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from fractions import Fraction
 from itertools import dropwhile, pairwise
 from pathlib import Path
@@ -9,34 +10,37 @@ from pathlib import Path
 import numpy as np
 
 from exactfd.core.box import Box
+from exactfd.core.builder import Builder
 from exactfd.core.files import read_text
+from exactfd.core.graph import checked_shape
+from exactfd.core.limits import MAX_LAYERS
 from exactfd.core.normalisation import Normalisation
 from exactfd.core.numbers import exact_array, rational
 from exactfd.errors import InputError
-from exactfd.formats.chain import INPUT_NOTE, OUTPUT_NOTE, unless_identity
-from exactfd.formats.guards import MAX_TEXT_BYTES, refuse_key
-from exactfd.network import Network, check_architecture
+from exactfd.formats.guards import MAX_TEXT_BYTES, check_size
+from exactfd.formats.reading import Options, Reading, normalisation_notes
 
 _Lines = Iterator[tuple[int, list[str]]]
 
 
-def read(path: Path, key: str | None) -> Network:
-    refuse_key(key)
+def read(path: Path, options: Options) -> Reading:
+    options.refuse("key", "activation", "input_shape")
     lines = _lines(read_text(path, MAX_TEXT_BYTES))
     widths = _widths(lines)
     _take(lines, "the unused flag", 1)
     clamp = _clamp(lines, widths[0])
     input_map, output_map = _normalisations(lines, widths[0], widths[-1])
-    layers = [_layer(lines, f"layer {i}", *shape) for i, shape in enumerate(pairwise(widths), 1)]
+    builder = Builder(widths[0])
+    value = builder.input
+    for number, (fan_in, width) in enumerate(pairwise(widths), 1):
+        if number > 1:
+            value = builder.relu(value, f"relu{number - 1}")
+        value = builder.dense(value, *_layer(lines, f"layer {number}", fan_in, width), f"layer{number}")
     if extra := next(lines, None):
         raise InputError(f"line {extra[0]}: the file goes on after the last layer's biases")
-    steps = (
-        (clamp, f"The file clamps its inputs to {clamp}."),
-        (input_map, INPUT_NOTE),
-        (output_map, OUTPUT_NOTE),
-    )
-    notes = [note for step, note in steps if step is not None]
-    return Network(layers, input_map=input_map, output_map=output_map, clamp=clamp, notes=notes)
+    graph = replace(builder.finish(value), input_map=input_map, output_map=output_map, clamp=clamp)
+    notes = [] if clamp is None else [f"The file clamps its inputs to {clamp}."]
+    return Reading(replace(graph, notes=(*notes, *normalisation_notes(graph))))
 
 
 def _lines(text: str) -> _Lines:
@@ -77,7 +81,11 @@ def _widths(lines: _Lines) -> tuple[int, ...]:
     second, sizes = _counts(lines, "the layer sizes")
     if len(sizes) not in (depth + 1, depth + 2):  # some writers repeat the number of outputs
         raise InputError(f"{second} has {len(sizes)} entries, which does not fit {first}")
-    widths = check_architecture(sizes[: depth + 1])
+    widths = tuple(sizes[: depth + 1])
+    if not 1 <= depth <= MAX_LAYERS or min(widths) < 1:
+        raise InputError(f"{second}: expected positive sizes, for 1 to the limit of {MAX_LAYERS} layers")
+    check_size([sum((fan_in + 1) * width for fan_in, width in pairwise(widths))], "the network")
+    checked_shape((max(widths),), "a layer")
     if any(stated != width for stated, width in zip(ends, (widths[0], widths[-1]), strict=False)):
         raise InputError(f"{first} and {second} differ on the number of inputs or outputs")
     return widths
@@ -99,9 +107,13 @@ def _normalisations(lines: _Lines, inputs: int, outputs: int) -> tuple[Normalisa
     _, means = _statistics(lines, "the means", inputs, outputs, Fraction(0))
     place, ranges = _statistics(lines, "the ranges", inputs, outputs, Fraction(1))
     return (
-        unless_identity(Normalisation.of(ranges[:inputs], means[:inputs], place).inverse()),
-        unless_identity(Normalisation.of(ranges[inputs:], means[inputs:], place)),
+        _unless_identity(Normalisation.of(ranges[:inputs], means[:inputs], place).inverse()),
+        _unless_identity(Normalisation.of(ranges[inputs:], means[inputs:], place)),
     )
+
+
+def _unless_identity(fixed: Normalisation) -> Normalisation | None:
+    return fixed if any(fixed.shift) or set(fixed.scale) != {1} else None
 
 
 def _statistics(

@@ -109,7 +109,7 @@ class Tracker:
             return None, str(error)
 
     def _dimension(self, model: Any) -> tuple[int | None, str]:
-        from exactfd.formats import load
+        from exactfd.network import load
         from exactfd.rank.functional import dimension
 
         try:

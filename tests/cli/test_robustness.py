@@ -14,7 +14,8 @@ import pytest
 import exactfd as fd
 from exactfd.cli.main import CLOSED_PIPE, COMMANDS, INTERRUPTED
 from exactfd.core.budget import Budget
-from exactfd.formats import dialect, native
+from exactfd.formats.data import dialect
+from exactfd.formats.native import reader as native
 from exactfd.geometry.cutter import Cutter
 from exactfd.geometry.plan import Plan
 from exactfd.symbolic import pieces

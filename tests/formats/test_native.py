@@ -36,21 +36,21 @@ def test_decimals_are_exact(tmp_path):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ('{"layers": [{"weights": [[1, NaN]]}]}', "layer 1 weights, row 1, column 2"),
-        ('{"layers": [{"weights": [[1]], "biases": [-Infinity]}]}', "layer 1 biases"),
+        ('{"layers": [{"weights": [[1, NaN]]}]}', "layer1.weights, row 1, column 2"),
+        ('{"layers": [{"weights": [[1]], "biases": [-Infinity]}]}', "layer1.biases"),
         ('{"layers": [{"weights": [[1e999999999]]}]}', "limit of 2000 digits"),
         ('{"layers": [{"weights": [[' + "9" * 5000 + "]]}]}", "too many digits"),
         ('{"layers": [{"weights": [[true]]}]}', "not numbers"),
         ('{"layers": [{"weights": [[null]]}]}', "row 1, column 1"),
         ('{"layers": [{"weights": [["1/0"]]}]}', "'1/0'"),
         ('{"layers": [{"weights": [[1], [1, 2]]}]}', "differ in length"),
-        ('{"layers": [{"weights": [[1]]}, {"weights": [[1, 2]]}]}', "layer 2 takes 2 inputs"),
+        ('{"layers": [{"weights": [[1]]}, {"weights": [[1, 2]]}]}', "layer2: it takes 2 inputs"),
         ('{"layers": [{"weights": [[1]], "bias": [1]}]}', "unknown key 'bias'"),
         ('{"layers": [{"biases": [1]}]}', "lacks the key 'weights'"),
         ('{"layers": [{"weights": [[1]], "weights": [[2]]}]}', "'weights' appears twice"),
         ('{"layers": [{"weights": [[1]]}], "output_relu": "false"}', "true or false"),
         ('{"layers": [{"weights": [[1]], "relu": true}], "output_relu": false}', "contradicts"),
-        ('{"version": 2, "stages": []}', "version 2"),
+        ('{"version": 3, "stages": []}', "version 3"),
         ('{"format": "exactfd-certificate"}', "exactfd-certificate"),
         ('{"layers": []}', "one or more layers"),
         ('{"layers": [{"weights": [[1', "ends too early"),
@@ -66,7 +66,7 @@ def test_a_bad_file_is_refused_with_its_name_and_the_place(tmp_path, text, words
 
 
 def test_a_file_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("exactfd.formats.native.MAX_TEXT_BYTES", 1 << 20)
+    monkeypatch.setattr("exactfd.formats.native.reader.MAX_TEXT_BYTES", 1 << 20)
     (tmp_path / "n.json.gz").write_bytes(gzip.compress(b" " * (2 << 20)))
     assert "limit of 1 MB" in refusal(tmp_path / "n.json.gz")
 

@@ -9,9 +9,8 @@ import pytest
 from exactfd.core.budget import Budget
 from exactfd.core.numbers import fractions
 from exactfd.errors import OutOfBudget
-from exactfd.formats import load
 from exactfd.geometry import TooLarge, passes, regions, stream
-from exactfd.network import Network
+from exactfd.network import Network, load
 from tests import reference
 from tests.cases import CASES
 

@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from exactfd.errors import InputError
-from exactfd.formats.guards import naming
-from exactfd.network import Network
+from exactfd.formats.reading import Options, Reading
 
-# Each reader is a function (source, key) -> Network, imported only when it is needed.
+# Each reader is a function (source, options) -> Reading, imported only when it is needed.
 _BY_SUFFIX = {
-    ".json": "native.read",
+    ".json": "native.reader.read",
     ".nnet": "nnet.read",
     ".onnx": "onnx_graph.read",
     ".safetensors": "checkpoints.read_safetensors",
@@ -27,37 +26,39 @@ _BY_LIBRARY = {
     "torch": "torch_module.from_module",
     "sklearn": "sklearn_model.from_estimator",
 }
+_LEGACY = {  # modules whose readers still take a key and return a network
+    "checkpoints",
+    "keras_files",
+    "torch_module",
+    "sklearn_model",
+    # ONNX
+    "onnx_graph",
+}
 
 
-def load(source: Any, key: str | None = None) -> Network:
-    """The network in a file, a state dict, or a PyTorch, Keras or scikit-learn model.
-
-    The suffix gives a file's format, and any file may be gzipped. `key` chooses among several networks
-    or outputs. Each step taken on the way is stated in the result's `notes`.
-
-    >>> load({"layers": [{"weights": [[1], [-1]], "biases": [0, "1/3"]}, {"weights": [[1, "0.1"]]}]})
-    <Network 1-2-1, 6 parameters>
-    """
-    if isinstance(source, Network):
-        return source
+def read(source: Any, options: Options) -> Reading:
     if isinstance(source, str | os.PathLike):
-        with naming(source):
-            return _call(_file_reader(Path(source)), Path(source), key)
+        return _call(_file_reader(Path(source)), Path(source), options)
     if isinstance(source, Mapping):
-        stored = isinstance(source.get("layers"), list)
-        return _call("native.from_json" if stored else "checkpoints.from_mapping", source, key)
+        stored = any(isinstance(source.get(key), list) for key in ("layers", "steps"))
+        return _call("native.reader.from_json" if stored else "checkpoints.from_mapping", source, options)
     libraries = {kind.__module__.partition(".")[0] for kind in type(source).__mro__}
     for library, reader in _BY_LIBRARY.items():
         if library in libraries:
-            return _call(reader, source, key)
+            return _call(reader, source, options)
     raise InputError(
         f"cannot load an object of type {type(source).__name__}: expected a path, a state dict, "
         "or a PyTorch, Keras or scikit-learn model"
     )
 
 
+def suffix_of(path: Path) -> str:
+    """That which names the format, under any .gz."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
 def _file_reader(path: Path) -> str:
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    suffix = suffix_of(path)
     if suffix in _BY_SUFFIX:
         return _BY_SUFFIX[suffix]
     if not os.path.exists(path):
@@ -65,6 +66,9 @@ def _file_reader(path: Path) -> str:
     raise InputError(f"expected a file whose name ends in one of {' '.join(_BY_SUFFIX)}")
 
 
-def _call(reader: str, source: Any, key: str | None) -> Network:
-    module, function = reader.split(".")
-    return getattr(import_module(f"exactfd.formats.{module}"), function)(source, key)
+def _call(reader: str, source: Any, options: Options) -> Reading:
+    module, _, function = reader.rpartition(".")
+    call = getattr(import_module(f"exactfd.formats.{module}"), function)
+    if module in _LEGACY:
+        return Reading(call(source, options.key).graph)
+    return call(source, options)

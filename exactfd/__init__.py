@@ -27,6 +27,7 @@ _HOMES = {
     "open_paths": "symbolic",
     "relations": "symbolic",
     "sweep": "symbolic",
+    "maximal_dimension": "symbolic.maxima",
     "falsify": "papers.conjectures",
     "verify": "papers.audit",
     "lid": "intrinsic",

@@ -24,6 +24,7 @@ COMMANDS = {
     "paths": "The open paths of a pattern, as monomials.",
     "relations": "The integer relations among activation patterns.",
     "sweep": "The relations of all 2^N initial patterns.",
+    "architecture": "The greatest dimension of an architecture, proved.",
     "verify": "Check the claims of the two papers.",
     "survey": "The dimensions of many random networks.",
     "reproduce": "Rerun the papers' experiments.",

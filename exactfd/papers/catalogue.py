@@ -14,6 +14,7 @@ MODULES: list[str] = [
     "liang.claims.figures",
     "barbe.claims.figures",
     "barbe.claims",
+    "maxima",
 ]
 
 

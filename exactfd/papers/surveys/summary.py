@@ -11,6 +11,7 @@ from typing import Any
 
 from exactfd.core.files import PathLike, write_text
 from exactfd.core.statistics import estimate, share_interval
+from exactfd.symbolic.maxima.rewriting import upper_bound
 
 FORMAT = "exactfd-survey"
 VERSION = 1
@@ -64,10 +65,12 @@ class Survey:
     def largest(self) -> dict[str, Any]:
         """A lower bound on the largest dimension of the architecture (Liang's Definition 3.3.3).
 
-        It is `exact` if it meets the architecture bound.
+        It is `exact` if it meets the proved upper bound, which layers of width one can bring below the
+        architecture bound.
         """
         best = max(self.rows, key=lambda row: row["lower"])
-        exact = best["lower"] == self.architecture_bound
+        ceiling = upper_bound(tuple(self.settings["architecture"]), self.settings["biases"])
+        exact = best["lower"] == min(ceiling, self.architecture_bound)
         return {
             "lower_bound": best["lower"],
             "exact": exact,

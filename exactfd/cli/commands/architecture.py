@@ -1,0 +1,33 @@
+"""exactfd architecture"""
+
+import click
+
+from exactfd.cli import options
+from exactfd.cli.output import NO_SINGLE_VALUE, print_json, progress_bar
+from exactfd.core.files import check_writable
+from exactfd.symbolic.maxima import maximal_dimension
+
+
+@click.command()
+@click.argument("architecture", metavar="ARCH")
+@click.option("--output-relu", is_flag=True, help="Put a ReLU on the output, as Liang's thesis does.")
+@click.option("--biases/--no-biases", default=True, help="Whether the layers have biases.")
+@click.option("--witness", metavar="FILE", help="Save a network that reaches the lower bound.")
+@options.budget_option
+@options.json_option
+def command(
+    architecture: str, output_relu: bool, biases: bool, witness: str | None, budget: float, as_json: bool
+) -> int:
+    """The greatest dimension of ARCH, such as 1,3,3,1, over all values of its parameters."""
+    check_writable(witness)
+    with progress_bar() as progress:
+        found = maximal_dimension(
+            architecture, biases=biases, output_relu=output_relu, budget=budget, progress=progress
+        )
+    if witness is not None:
+        found.witness.save(witness)
+    if as_json:
+        print_json(found.to_json())
+    else:
+        click.echo(found)
+    return NO_SINGLE_VALUE if found.value is None else 0

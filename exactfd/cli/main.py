@@ -29,6 +29,7 @@ COMMANDS = {
     "survey": "The dimensions of many random networks.",
     "reproduce": "Rerun the papers' experiments.",
     "lid": "The local intrinsic dimension of a data set.",
+    "calculus": "The exact intrinsic dimension of a formula or a network.",
     "neurons": "Activation sets and neuron types on a data set.",
 }
 

@@ -6,11 +6,23 @@ Follows Dominique Barbe, "Intrinsic Dimensionality and Neural Networks".
 from typing import Any
 
 from exactfd.intrinsic.activation_sets import Neurons, neurons
-from exactfd.intrinsic.estimates import Estimates, estimate, lid
+from exactfd.intrinsic.estimates import Estimates, estimate, lid, nearest_neighbours
+from exactfd.intrinsic.gride import Scales, scales
 from exactfd.intrinsic.layers import lid_through
 from exactfd.intrinsic.tracking import Tracker
 
-__all__ = ["Estimates", "Neurons", "Tracker", "estimate", "lid", "lid_through", "neurons"]
+__all__ = [
+    "Estimates",
+    "Neurons",
+    "Scales",
+    "Tracker",
+    "estimate",
+    "lid",
+    "lid_through",
+    "nearest_neighbours",
+    "neurons",
+    "scales",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -9,32 +9,33 @@ import numpy as np
 
 from exactfd.core.budget import Budget, Progress
 from exactfd.errors import InputError
-from exactfd.formats.data.rows import as_rows
-from exactfd.intrinsic.cloud import Cloud, distinct, first_occurrences
-from exactfd.intrinsic.estimators import CONVENTIONS, METHODS
-from exactfd.intrinsic.neighbourhoods import common_units, estimates_at
+from exactfd.intrinsic.estimators import CONVENTIONS, METHODS, PAIRED_METHODS, local_estimates, twonn
+from exactfd.intrinsic.intervals import Jackknife
+from exactfd.intrinsic.metrics import NoEstimate, check_metric, metric_space
+from exactfd.intrinsic.neighbourhoods import check_count, neighbourhoods
 
 MAX_K = 10_000
 MAX_PAIRED_K = 2_000  # alid and tle take k^2 steps a point
-
-
-class NoEstimate(InputError):
-    """The data has too few distinct points, or neighbours that are all at one distance."""
 
 
 @dataclass(frozen=True, eq=False)
 class Estimates:
     """`values[i]` is the estimate at row `rows[i]`. Summaries count a repeated row once.
 
+    `dimension` pools the estimates by their harmonic mean (MacKay and Ghahramani, 2005), which no outlier
+    can multiply. `interval` holds its sampling error at 95%, and not the estimator's bias.
     `distinct` is the number of different rows in the data, and `repeats` that of the others.
     """
 
     values: np.ndarray
     rows: np.ndarray
     counted: np.ndarray  # False at a row that repeats an earlier one, or has no estimate
+    dimension: float
+    interval: tuple[float, float] | None
     undefined: int
     method: str
     k: int
+    metric: str
     distinct: int
     repeats: int
 
@@ -50,42 +51,55 @@ class Estimates:
     def median(self) -> float:
         return float(np.median(self.values[self.counted]))
 
+    @property
+    def std(self) -> float:
+        return float(self.values[self.counted].std())
+
     def to_json(self) -> dict[str, Any]:
-        summary = {"mean": self.mean, "median": self.median, "std": float(self.values[self.counted].std())}
-        names = "points", "method", "k", "distinct", "repeats", "undefined"
-        return summary | {name: getattr(self, name) for name in names}
+        summaries = "dimension", "interval", "mean", "median", "std"
+        counts = "points", "distinct", "repeats", "undefined"
+        return {name: getattr(self, name) for name in (*summaries, "method", "k", "metric", *counts)}
 
     def __repr__(self) -> str:
+        headline = f"intrinsic dimension {self.dimension:.3f}"
+        if self.interval is not None:
+            headline += f" (95%: {interval_text(self.interval)})"
+        settings = [self.method] if self.method == "twonn" else [self.method, f"k = {self.k}"]
+        if self.metric != "euclidean":
+            settings.append(self.metric)
+        headline += f" from {self.points:,} points ({', '.join(settings)})"
         if self.method == "twonn":
-            return f"intrinsic dimension {self.mean:.3f} from {self.points:,} points (twonn)"
-        return (
-            f"local intrinsic dimension: mean {self.mean:.3f}, median {self.median:.3f} "
-            f"over {self.points:,} points ({self.method}, k = {self.k})"
-        )
+            return headline
+        return f"{headline}\nlocal estimates: mean {self.mean:.3f}, median {self.median:.3f}"
+
+
+def interval_text(interval: tuple[float, float] | None) -> str:
+    return "-" if interval is None else f"{interval[0]:.3f} to {interval[1]:.3f}"
 
 
 def lid(X: Any, k: int = 100, method: str = "mle", **options: Any) -> np.ndarray:
     """The local intrinsic dimension at each row of `X`, from its `k` nearest neighbours.
 
     Repeated rows count once and share an estimate; a warning gives their number. `options` are those of
-    `estimate`: `queries`, `sample`, `seed` and `convention`.
+    `estimate`, which also pools the estimates into one.
 
     >>> plane = np.random.default_rng(0).random((2000, 2)) @ [[1, 2, 3], [0, 1, -1]]
-    >>> round(float(lid(plane, k=20).mean()))
+    >>> round(float(np.median(lid(plane, k=20))))
     2
     """
     found = estimate(X, k, method, **options)
-    warn_of_repeats(found)
+    warn_of_repeats(found.repeats)
     return found.values
 
 
-def warn_of_repeats(found: Estimates) -> None:
-    if found.repeats:
-        warnings.warn(repeats_note(found.repeats), stacklevel=3)
+def warn_of_repeats(repeats: int) -> None:
+    if repeats:
+        warnings.warn(repeats_note(repeats), stacklevel=3)
 
 
 def repeats_note(repeats: int) -> str:
-    return f"{repeats:,} repeated row{'s' * (repeats != 1)} left out, so that each point counts once"
+    rows = "1 repeated row" if repeats == 1 else f"{repeats:,} repeated rows"
+    return f"{rows} left out, so that each point counts once"
 
 
 def estimate(
@@ -93,6 +107,7 @@ def estimate(
     k: int = 100,
     method: str = "mle",
     *,
+    metric: str | None = None,
     queries: Any = None,
     sample: int | None = None,
     seed: int = 0,
@@ -100,41 +115,84 @@ def estimate(
     strict: bool = True,
     progress: Progress | None = None,
 ) -> Estimates:
-    """As `lid`, with the counts and summaries.
+    """As `lid`, with the pooled dimension, its interval, and the counts.
 
+    `metric` is "euclidean" (the default), "manhattan", "cosine", or "precomputed" for a matrix of distances.
     With `queries`, estimate at those points, with neighbours from `X`. With `sample`, estimate at only
     that many distinct rows, drawn by `seed`; their neighbours still come from all of `X`. A point whose
     neighbours are all at one distance has no estimate: that is an error, or with `strict=False` a NaN
     that the summaries skip.
 
-    >>> estimate([0, 1, 3, 7, 7], k=3)
-    local intrinsic dimension: mean 1.562, median 1.378 over 4 points (mle, k = 3)
+    >>> plane = np.random.default_rng(0).random((2000, 2))
+    >>> round(estimate(plane, k=10).dimension, 1)
+    2.0
     """
-    method, k = check_request(method, k, convention, sample, seed)
-    data, asked = common_units(as_rows(X), None if queries is None else as_rows(queries, "the queries"))
-    first = first_occurrences(asked)
-    own = Cloud(asked, np.unique(first))
-    reference = own if queries is None else distinct(data)
-    check_count(len(reference), len(data), k)
-    rows = np.arange(len(asked))
-    if sample is not None:
-        if sample < len(own):
-            own = own.take(np.sort(np.random.default_rng(seed).choice(len(own), sample, replace=False)))
-        rows = own.rows
-    values = np.empty(len(asked))
-    values[own.rows] = estimates_at(reference, own, k, method, convention, Budget(None, progress))
-    undefined = own.rows[np.isnan(values[own.rows])]
-    if len(undefined) == len(own) or (strict and len(undefined)):
+    method, k = check_request(method, k, convention, sample, seed, metric)
+    space = metric_space(X, queries, metric)
+    asked = space.sampled(sample, seed)
+    local = np.empty(len(asked))
+    jackknife = Jackknife(len(space.reference.data))
+    for near in neighbourhoods(space.reference, asked, k, Budget(None, progress), space.metric):
+        local[near.positions] = local_estimates(near, method, convention)
+        if method == "twonn":
+            jackknife.add_ratio(near, k)
+        else:
+            jackknife.add_likelihood(near, ~np.isnan(local[near.positions]))
+    if method == "twonn":
+        local[:] = twonn(local)
+
+    undefined = asked.rows[np.isnan(local)]
+    if len(undefined) == len(asked) or (strict and len(undefined)):
         raise NoEstimate(_equidistant(undefined, method, k))
-    values = values[first[rows]]
-    counted = (first[rows] == rows) & ~np.isnan(values)
+    dimension = float(1 / np.nanmean(1 / local))
+
+    rows = np.arange(len(space.first)) if sample is None else asked.rows
+    values = local[np.searchsorted(asked.rows, space.first[rows])]
     return Estimates(
-        values, rows, counted, len(undefined), method, k, len(reference), len(data) - len(reference)
+        values=values,
+        rows=rows,
+        counted=(space.first[rows] == rows) & ~np.isnan(values),
+        dimension=dimension,
+        interval=jackknife.interval(dimension, method),
+        undefined=len(undefined),
+        method=method,
+        k=k,
+        metric=space.metric,
+        distinct=len(space.reference),
+        repeats=space.repeats,
     )
 
 
+def nearest_neighbours(X: Any, k: int = 100, *, metric: str | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """For each row, the distances to its `k` exact nearest neighbours, ascending, and their rows.
+
+    The pair is what scikit-dimension takes as `precomputed_knn_arrays`. No row is its own neighbour, nor
+    is a repeated row anyone's, so no distance is 0.
+
+    >>> distances, rows = nearest_neighbours([0, 1, 3, 7], k=2)
+    >>> distances[2].tolist(), rows[2].tolist()
+    ([2.0, 3.0], [1, 0])
+    """
+    k = check_k(k, 1, MAX_K)
+    space = metric_space(X, None, metric)
+    check_count(len(space.reference), len(space.first), k)
+    distances = np.empty((len(space.first), k))
+    rows = np.empty((len(space.first), k), np.int64)
+    for near in neighbourhoods(space.reference, space.queries, k, Budget(), space.metric):
+        own = space.queries.rows[near.positions]
+        distances[own] = near.radii * space.unit
+        rows[own] = near.rows
+    warn_of_repeats(space.repeats)
+    return distances[space.first], rows[space.first]
+
+
 def check_request(
-    method: str, k: int, convention: str = "k-1", sample: int | None = None, seed: int = 0
+    method: str,
+    k: int,
+    convention: str = "k-1",
+    sample: int | None = None,
+    seed: int = 0,
+    metric: str | None = None,
 ) -> tuple[str, int]:
     """The method's name and the number of neighbours that it will use, or an error that names the fault."""
     name = str(method).strip().lower()
@@ -144,28 +202,28 @@ def check_request(
         raise InputError(f"convention is {convention!r:.40}: expected one of {', '.join(CONVENTIONS)}")
     if convention != "k-1" and name != "mle":
         raise InputError(f"the convention {convention} belongs to mle, not to {name}")
-    _whole("seed", seed, 0)
+    if check_metric(metric) in ("manhattan", "precomputed") and name in PAIRED_METHODS:
+        raise InputError(
+            f"{name} needs Euclidean coordinates: with the {metric} metric use mle, mom or twonn"
+        )
+    check_whole("seed", seed, 0)
     if sample is not None:
-        _whole("sample", sample, 3 if name == "twonn" else 1)
+        check_whole("sample", sample, 3 if name == "twonn" else 1)
     if name == "twonn":
         return name, 2
-    k, limit = (
-        _whole("k", k, 3 if convention == "k-2" else 2),
-        MAX_PAIRED_K if name in ("alid", "tle") else MAX_K,
-    )
+    least = 3 if convention == "k-2" else 2
+    limit = MAX_PAIRED_K if name in PAIRED_METHODS else MAX_K
+    return name, check_k(k, least, limit)
+
+
+def check_k(k: Any, least: int, limit: int) -> int:
+    k = check_whole("k", k, least)
     if k > limit:
-        raise InputError(f"k is {k:,}, too large: the limit for {name} is {limit:,}")
-    return name, k
+        raise InputError(f"k is {k:,}, too large: the limit for this method is {limit:,}")
+    return k
 
 
-def check_count(points: int, rows: int, k: int) -> None:
-    if k >= points:
-        held = f"{points:,} distinct row{'s' * (points != 1)}" + f" among its {rows:,}" * (rows > points)
-        cure = f"choose k of at most {points - 1:,}" if points > 2 else "an estimate needs at least 3"
-        raise NoEstimate(f"k is {k:,}, too large: the data has only {held}; {cure}")
-
-
-def _whole(name: str, value: Any, least: int) -> int:
+def check_whole(name: str, value: Any, least: int) -> int:
     if not isinstance(value, int | np.integer) or value < least:
         raise InputError(f"{name} is {value!r:.40}: expected a whole number, {least} or more")
     return operator.index(value)

@@ -1,9 +1,10 @@
 """The estimators' formulas. With neighbour distances r_1 <= ... <= r_k = w, S is the sum of ln(w / r_i)."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
+
+from exactfd.intrinsic.neighbourhoods import Neighbourhoods
 
 CONVENTIONS = {"k-1": 1, "k": 0, "k-2": 2}
 """The numerator of `mle`: Levina and Bickel's, the true maximum of the likelihood, and the unbiased one."""
@@ -12,18 +13,8 @@ _TWONN_KEPT = 0.9  # Facco et al. leave the largest tenth of the ratios out of t
 _TLE_LEAST = 1e-6  # of w: a Gram matrix still gives a squared distance this small to four digits
 # From this many columns the Gram matrix is most of the work. float32 halves it, and moves the estimate by
 # about 10^-8 if no two neighbours are within this share of w of equal or of opposite.
-_TLE_WIDE, _TLE_APART = 128, 0.15
-
-
-class Neighbourhoods(NamedTuple):
-    """A row for each query: its neighbours' distances in ascending order, and their rows in `data`."""
-
-    radii: np.ndarray
-    rows: np.ndarray
-    data: np.ndarray
-    queries: np.ndarray
-    member: np.ndarray  # whether the query is itself a point of the data
-    slack: np.ndarray  # distances that differ by less may be equal but for the input's rounding
+_TLE_WIDE = 128
+_TLE_APART = 0.15
 
 
 def _log_sum(radii: np.ndarray) -> np.ndarray:
@@ -51,7 +42,8 @@ def alid(near: Neighbourhoods) -> np.ndarray:
     sums = np.empty((len(near.radii), 2))
     auxiliary_sums(near.data, near.rows, near.radii, near.slack, sums)
     room = near.radii[:, -1:] - near.radii
-    back = near.member[:, None] & (near.radii <= room + near.slack[:, None])
+    is_member = near.own_rows >= 0
+    back = is_member[:, None] & (near.radii <= room + near.slack[:, None])
     pairs = sums[:, 0] + back.sum(axis=1)
     logs = sums[:, 1] + (np.log(np.maximum(room / near.radii, 1)) * back).sum(axis=1)
     return (near.radii.shape[1] + pairs) / (_log_sum(near.radii) + logs)
@@ -63,9 +55,12 @@ def tle(near: Neighbourhoods) -> np.ndarray:
 
     count, k = near.radii.shape
     radius = near.radii[:, -1]
-    squares, least = (near.radii / radius[:, None]) ** 2, np.maximum(near.slack / radius, _TLE_LEAST)
-    width, sums = near.data.shape[1], np.empty((count, 2))
-    coarse, fine = np.empty((k, width), np.float32), np.empty((k, width))
+    squares = (near.radii / radius[:, None]) ** 2
+    least = np.maximum(near.slack / radius, _TLE_LEAST)
+    width = near.data.shape[1]
+    sums = np.empty((count, 2))
+    coarse = np.empty((k, width), np.float32)
+    fine = np.empty((k, width))
 
     def measure(q: int, spokes: np.ndarray, least: float) -> tuple[int, float]:
         offsets(near.data, near.rows[q], near.queries[q], 1 / radius[q], spokes)
@@ -102,3 +97,17 @@ METHODS: dict[str, Callable[..., np.ndarray]] = {
     "tle": tle,
     "twonn": log_ratios,
 }
+PAIRED_METHODS = ("alid", "tle")  # these also measure the Euclidean distances between neighbours
+
+
+def local_estimates(near: Neighbourhoods, method: str, convention: str = "k-1") -> np.ndarray:
+    """An estimate for each query, or NaN where its neighbours are all at one distance.
+
+    For twonn they are the `log_ratios`, which are still to be fitted.
+    """
+    if method == "twonn":
+        return log_ratios(near)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        values = mle(near, convention) if method == "mle" else METHODS[method](near)
+    is_spread = near.radii[:, -1] - near.radii[:, 0] > near.slack
+    return np.where(is_spread, values, np.nan)

@@ -1,4 +1,4 @@
-"""The compiled sums of the two estimators that also use the distances between neighbours."""
+"""The compiled loops over pairs of points: the sums of ALID and TLE, and the search for repeats."""
 
 import numpy as np
 
@@ -16,16 +16,21 @@ def auxiliary_sums(
 
     A pair within `slack` of the limit counts. In one dimension, or on a grid, many are exactly on it.
     """
-    k, width = radii.shape[1], data.shape[1]
+    k = radii.shape[1]
+    width = data.shape[1]
     for q in range(len(rows)):
-        pairs, total = 0, 0.0
+        pairs = 0
+        total = 0.0
         for i in range(k):
-            room, a = radii[q, k - 1] - radii[q, i], np.uint64(rows[q, i])
+            room = radii[q, k - 1] - radii[q, i]
+            a = np.uint64(rows[q, i])
             limit = (room + slack[q]) ** 2
             for j in range(k):
                 if i == j or (radii[q, i] - radii[q, j]) ** 2 > limit:
                     continue
-                b, square, start = np.uint64(rows[q, j]), 0.0, 0
+                b = np.uint64(rows[q, j])
+                square = 0.0
+                start = 0
                 while start < width and square <= limit:
                     for c in range(np.uint64(start), np.uint64(min(start + _STRIDE, width))):
                         square += (np.float64(data[a, c]) - np.float64(data[b, c])) ** 2
@@ -33,7 +38,8 @@ def auxiliary_sums(
                 if 0 < square <= limit:
                     pairs += 1
                     total += np.log(max(room / np.sqrt(square), 1.0))
-        sums[q, 0], sums[q, 1] = pairs, total
+        sums[q, 0] = pairs
+        sums[q, 1] = total
 
 
 @jit()
@@ -54,16 +60,19 @@ def tight_sums(gram: np.ndarray, squares: np.ndarray, least: float) -> tuple[int
     """
     k = len(squares)
     products = np.ones(k)
-    pairs, total = 0, 0.0
+    pairs = 0
+    total = 0.0
     for i in range(k):
         own = squares[i]
         for j in range(k):
             inner = np.float64(gram[i, j])
-            apart, mirrored = own + squares[j] - 2 * inner, own + squares[j] + 2 * inner
+            apart = own + squares[j] - 2 * inner
+            mirrored = own + squares[j] + 2 * inner
             kept = (i != j) & (min(apart, mirrored) > least * least)
             s_top, s_bottom = _measurement(abs(apart), own - inner, 1 - own)
             t_top, t_bottom = _measurement(abs(mirrored), own + inner, 1 - own)
-            top, bottom = s_top * t_top, s_bottom * t_bottom
+            top = s_top * t_top
+            bottom = s_bottom * t_bottom
             factor = (top if kept else 1.0) / (bottom if kept else 1.0)
             products[j] *= min(factor, 1.0)
             pairs += kept
@@ -80,3 +89,38 @@ def _measurement(square: float, half: float, room: float) -> tuple[float, float]
     root = np.sqrt(half * half + square * room) + abs(half)
     inward = (half >= 0) | (room <= 0)
     return (square if inward else root), (root if inward else room)
+
+
+@jit()
+def leaders(
+    data: np.ndarray, rows: np.ndarray, places: np.ndarray, window: float, rounding: float, least: float
+) -> np.ndarray:
+    """For each of `rows`, a leading row that it repeats but for rounding, or else the row itself.
+
+    The rows are sorted by their `places`, and a repeat lies within `window` of its leader. Only leaders are
+    compared with, so that a dense line of points does not merge into one.
+    """
+    found = rows.copy()
+    leading = np.empty(len(rows), np.int64)
+    count = 0
+    for i in range(len(rows)):
+        candidate = count - 1
+        while candidate >= 0 and places[i] - places[leading[candidate]] <= window:
+            if _same(data[rows[i]], data[rows[leading[candidate]]], rounding, least):
+                found[i] = rows[leading[candidate]]
+                break
+            candidate -= 1
+        if found[i] == rows[i]:
+            leading[count] = i
+            count += 1
+    return found
+
+
+@jit(inline="always")
+def _same(point: np.ndarray, other: np.ndarray, rounding: float, least: float) -> bool:
+    for c in range(len(point)):
+        a = np.float64(point[c])
+        b = np.float64(other[c])
+        if abs(a - b) > rounding * max(abs(a), abs(b)) + least:
+            return False
+    return True

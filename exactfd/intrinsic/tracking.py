@@ -9,8 +9,10 @@ import numpy as np
 from exactfd.core.files import PathLike
 from exactfd.errors import InputError
 from exactfd.formats.data.rows import as_rows
-from exactfd.intrinsic.cloud import blocks, distinct
-from exactfd.intrinsic.estimates import NoEstimate, check_count, check_request, estimate
+from exactfd.intrinsic.cloud import blocks, distinct, rounding_of
+from exactfd.intrinsic.estimates import check_request, estimate
+from exactfd.intrinsic.metrics import NoEstimate
+from exactfd.intrinsic.neighbourhoods import check_count
 
 
 class Tracker:
@@ -44,7 +46,7 @@ class Tracker:
         rows = as_rows(inputs, "the inputs")
         self.method, self.k = check_request(method, k, sample=sample, seed=seed)
         # Equal inputs may come out a rounding apart, and would then pass for near neighbours.
-        kept = distinct(rows).rows
+        kept = distinct(rows, rounding_of(inputs)).rows
         check_count(len(kept), len(rows), self.k)
         if not isinstance(dimension_points, int) or dimension_points < 0:
             raise InputError(f"dimension_points is {dimension_points!r:.40}: expected a whole number, or 0")

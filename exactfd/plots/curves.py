@@ -34,10 +34,13 @@ def draw_curves(path: PathLike, title: str, *panels: Panel) -> None:
         canvas.suptitle(title, wrap=True, parse_math=False)
         for axes, panel in zip(canvas.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
             for curve in panel.curves:
-                style, joint = ("-", "steps-pre") if curve.style == "steps" else (curve.style, "default")
+                is_steps = curve.style == "steps"
+                style = "-" if is_steps else curve.style
+                joint = "steps-pre" if is_steps else "default"
                 (line,) = axes.plot(curve.x, curve.y, style, drawstyle=joint, label=curve.label, markersize=4)
                 if curve.margin is not None:
-                    low, high = np.subtract(curve.y, curve.margin), np.add(curve.y, curve.margin)
+                    low = np.subtract(curve.y, curve.margin)
+                    high = np.add(curve.y, curve.margin)
                     axes.fill_between(curve.x, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
             for label, level in panel.levels.items():
                 axes.axhline(level, color="black", linestyle=":", linewidth=1, label=label)

@@ -1,20 +1,33 @@
 """An infinite network: its weighting, its function, and the finite networks that approach it."""
 
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from exactfd.core.files import PathLike
 from exactfd.errors import InputError
-from exactfd.intrinsic.infinite import InfiniteNetwork, convergence
-from exactfd.intrinsic.infinite.sampling import neurons
 from exactfd.plots.canvas import figure
 
 _WIDTHS = (16, 128, 1024)
 _PARTS = ((1, r"$\mu_+$", "tab:red"), (-1, r"$\mu_-$", "tab:blue"))
 
 
-def plot_infinite(model: InfiniteNetwork, path: PathLike, ends: Any = None, seed: int = 0) -> None:
+class InfiniteModel(Protocol):
+    """What is drawn of an `exactfd.intrinsic.infinite.InfiniteNetwork`."""
+
+    inputs: int
+    size: int
+    activation: Any
+
+    def __call__(self, x: Any) -> Any: ...
+    def u(self, weights: Any) -> np.ndarray: ...
+    def points(self, x: Any) -> np.ndarray: ...
+    def lift(self, rows: np.ndarray) -> np.ndarray: ...
+    def neurons(self, count: int, seed: int) -> tuple[np.ndarray, np.ndarray]: ...
+    def convergence(self, x: Any, seed: int) -> Any: ...
+
+
+def plot_infinite(model: InfiniteModel, path: PathLike, ends: Any = None, seed: int = 0) -> None:
     """Draw u's two parts, and F_u and sampled networks on the segment between two inputs `ends`.
 
     The segment runs from (-2, ..., -2) to (2, ..., 2) by default.
@@ -29,14 +42,14 @@ def plot_infinite(model: InfiniteNetwork, path: PathLike, ends: Any = None, seed
         _draw_weighting(weighting, model, seed)
 
         for width in _WIDTHS:
-            weights, outgoing = neurons(model, width, seed)
+            weights, outgoing = model.neurons(width, seed)
             outputs = model.activation.value(model.lift(points) @ weights.T) @ outgoing / width
             function.plot(position, outputs, linewidth=1, label=f"width {width}")
         function.plot(position, model(points).value, "k--", label="$F_u$")
         function.set(title="Sampled networks", ylabel="output")
         function.set_xlabel("x" if model.inputs == 1 else "position along the segment")
 
-        study = convergence(model, points[::10], seed=seed)
+        study = model.convergence(points[::10], seed=seed)
         errors.plot(study.widths, study.errors, "o", label=f"measured: slope {study.rate:.2f}")
         errors.plot(study.widths, study.predicted, "k--", label="predicted: slope -1/2")
         errors.set(title="Convergence", xlabel="width", ylabel="root mean square error", xscale="log")
@@ -45,10 +58,12 @@ def plot_infinite(model: InfiniteNetwork, path: PathLike, ends: Any = None, seed
             axes.legend()
 
 
-def _draw_weighting(axes: Any, model: InfiniteNetwork, seed: int) -> None:
-    weights, outgoing = neurons(model, 1500, seed)
+def _draw_weighting(axes: Any, model: InfiniteModel, seed: int) -> None:
+    weights, outgoing = model.neurons(1500, seed)
     low, high = np.quantile(weights, [0.01, 0.99], axis=0)
-    low, high = low - (high - low) / 8, high + (high - low) / 8
+    margin = (high - low) / 8
+    low = low - margin
+    high = high + margin
     for sign, label, colour in _PARTS:
         if model.size == 1:
             grid = np.linspace(low[0], high[0], 600)

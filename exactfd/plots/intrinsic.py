@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from exactfd.core.files import PathLike
-from exactfd.intrinsic.activation_sets import IMBALANCE, Neurons
 from exactfd.plots.canvas import figure
 
-_BINS, _SHOWN = 60, 99.5  # estimates have a long tail, so the axis ends at this percentile
+_BINS = 60
+_SHOWN = 99.5  # estimates have a long tail, so the axis ends at this percentile
 _SHARE_BINS = np.linspace(0, 1, 21)
 _LEGEND = 16  # more entries than this would hide the curves
+
+Range = tuple[float, float]
 
 
 def distributions(path: PathLike, groups: Mapping[str, Any], title: str) -> None:
@@ -33,15 +35,35 @@ def distributions(path: PathLike, groups: Mapping[str, Any], title: str) -> None
         axes.legend(frameon=False)
 
 
+def draw_scales(path: PathLike, scales: Sequence[Mapping[str, Any]], title: str) -> None:
+    """Each scale's "dimension" and "interval" against its "radius", marked with its "k"."""
+    radii = [scale["radius"] for scale in scales]
+    lows, highs = zip(*(scale["interval"] for scale in scales), strict=True)
+    with figure(path, (7, 4)) as canvas:
+        axes = canvas.subplots()
+        axes.fill_between(radii, lows, highs, alpha=0.2, linewidth=0, label="95% interval")
+        axes.plot(radii, [scale["dimension"] for scale in scales], "o-", label="generalised ratios")
+        for scale in scales:
+            place = scale["radius"], scale["dimension"]
+            axes.annotate(
+                f"k = {scale['k']}", place, (0, 8), textcoords="offset points", ha="center", size="small"
+            )
+        axes.set(xscale="log", xlabel="mean distance to the neighbours", ylabel="intrinsic dimension")
+        axes.set_ylim(0, 1.15 * max(highs))
+        axes.grid(color="0.92")
+        axes.set_title(title, parse_math=False)
+        axes.legend(frameon=False, loc="lower left")
+
+
 def training(path: PathLike, curves: Mapping[str, Sequence[Mapping[str, Any]]]) -> None:
     """A panel for each run: the mean LID and the error against the epoch."""
     with figure(path, (1.5 + 4.5 * len(curves), 3.8)) as canvas:
         for axes, (name, points) in zip(
             canvas.subplots(1, len(curves), squeeze=False)[0], curves.items(), strict=True
         ):
-            epochs, lids, errors = (
-                np.array([p[key] for p in points], float) for key in ("epoch", "lid", "error")
-            )
+            epochs = np.array([point["epoch"] for point in points], float)
+            lids = np.array([point["lid"] for point in points], float)
+            errors = np.array([point["error"] for point in points], float)
             axes.plot(epochs, lids, "o-", markersize=3)
             axes.set_xscale("symlog", linthresh=10 ** np.ceil(np.log10(epochs[1])), linscale=0.5)
             axes.set(xlabel="epoch", title=name, xlim=(0, epochs[-1]))
@@ -52,44 +74,47 @@ def training(path: PathLike, curves: Mapping[str, Sequence[Mapping[str, Any]]]) 
             twin.set_ylim(bottom=0)
 
 
-def neuron_types(path: PathLike, groups: Mapping[str, Sequence[float]], title: str) -> None:
+def neuron_types(path: PathLike, groups: Mapping[str, Sequence[float]], balanced: Range, title: str) -> None:
     """For each group of neurons, the distribution of the share of the data at which they are on."""
     with figure(path, (7, 4)) as canvas:
-        _shares(canvas.subplots(), groups)
+        _shares(canvas.subplots(), groups, balanced)
         canvas.suptitle(title, parse_math=False)
 
 
-def activation_sets(path: PathLike, table: Neurons, title: str) -> None:
-    """The neurons' types by layer, then each set's LID and dominant class against its size."""
-    rows = table[0].high.size + table[0].low.size
-    panels = {"lid": "mean LID within the set", "share": "share of the dominant class"}
-    sides = {"high": [neuron.high for neuron in table], "low": [neuron.low for neuron in table]}
-    known = [
-        key for key in panels if any(getattr(s, key) is not None for sets in sides.values() for s in sets)
-    ]
+def activation_sets(
+    path: PathLike, neurons: Sequence[Mapping[str, Any]], balanced: Range, title: str
+) -> None:
+    """The neurons' types by layer, then each set's LID and dominant class against its size.
+
+    A neuron has a "layer", and a "high" and a "low" set with a "size", a "lid" and a "share". It is balanced
+    if the share of the data in its high set lies in the range `balanced`.
+    """
+    rows = neurons[0]["high"]["size"] + neurons[0]["low"]["size"]
     layers: dict[str, list[float]] = {}
-    for neuron in table:
-        layers.setdefault(f"layer {neuron.layer}", []).append(neuron.high.size / rows)
+    for neuron in neurons:
+        layers.setdefault(f"layer {neuron['layer']}", []).append(neuron["high"]["size"] / rows)
+    all_sets = [neuron[side] for neuron in neurons for side in ("high", "low")]
+    labels = {"lid": "mean LID within the set", "share": "share of the dominant class"}
+    known = [key for key in labels if any(each[key] is not None for each in all_sets)]
     with figure(path, (1 + 3.6 * (1 + len(known)), 3.8)) as canvas:
         first, *others = canvas.subplots(1, 1 + len(known), squeeze=False)[0]
-        _shares(first, layers)
+        _shares(first, layers, balanced)
         for axes, key in zip(others, known, strict=True):
-            for (side, sets), marker in zip(sides.items(), "^v", strict=True):
-                shown = [s for s in sets if getattr(s, key) is not None]
-                heights = [getattr(s, key) for s in shown]
-                axes.scatter(
-                    [s.size for s in shown], heights, 14, marker=marker, alpha=0.6, label=f"{side} set"
-                )
-            axes.set(xscale="log", xlabel="size of the set", ylabel=panels[key])
+            for side, marker in (("high", "^"), ("low", "v")):
+                sets = [neuron[side] for neuron in neurons if neuron[side][key] is not None]
+                sizes = [each["size"] for each in sets]
+                heights = [each[key] for each in sets]
+                axes.scatter(sizes, heights, 14, marker=marker, alpha=0.6, label=f"{side} set")
+            axes.set(xscale="log", xlabel="size of the set", ylabel=labels[key])
             axes.legend()
         canvas.suptitle(title, parse_math=False)
 
 
-def _shares(axes: Any, groups: Mapping[str, Sequence[float]]) -> None:
+def _shares(axes: Any, groups: Mapping[str, Sequence[float]], balanced: Range) -> None:
     centres = (_SHARE_BINS[1:] + _SHARE_BINS[:-1]) / 2
     for name, shares in groups.items():
         axes.plot(centres, np.histogram(shares, _SHARE_BINS)[0] / len(shares), "o-", markersize=3, label=name)
-    low, high = 1 / (1 + IMBALANCE), IMBALANCE / (1 + IMBALANCE)
+    low, high = balanced
     axes.axvspan(low, high, color="0.93", zorder=0)
     for place, name in ((low / 2, "inverted"), (0.5, "balanced"), ((1 + high) / 2, "normal")):
         axes.text(place, 1.01, name, ha="center", va="bottom", transform=axes.transAxes)

@@ -33,7 +33,7 @@ def test_queries_and_samples(cli):
     np.save("queries.npy", [[0, 0, 0.0]])
     done = cli("lid", "data.npy", "--queries", "queries.npy", "-k", 9, "--method", "TLE", "--json")
     assert done.json["mean"] == pytest.approx(plain.estimate_at(DATA, [0, 0, 0], 9, "tle"))
-    assert "over 20 points (mle, k = 100)" in cli("lid", "data.npy", "--sample", 20).out
+    assert "from 20 points (mle, k = 100)" in cli("lid", "data.npy", "--sample", 20).out
 
 
 def test_through_a_network(cli):
@@ -84,3 +84,19 @@ def test_the_neurons_table_and_plot(cli, folder):
 def test_bad_input(cli, arguments, message):
     done = cli(*arguments.split())
     assert (done.status, done.out, done.err.count("\n")) == (2, "", 1) and message in done.err
+
+
+def test_scales(cli, folder):
+    done = cli("lid", "data.npy", "--scales", "--json", "--plot", "s.svg", "--output", "s.csv")
+    assert [scale["k"] for scale in done.json["scales"]] == [2, 4, 8, 16, 32, 64]
+    assert read_table("s.csv").floats(["dimension"])[0, 0] == done.json["scales"][0]["dimension"]
+    assert "k = 64" in (folder / "s.svg").read_text()
+    assert "95% interval" in cli("lid", "data.npy", "--scales").out
+
+
+def test_a_matrix_of_distances(cli):
+    np.save("d.npy", np.linalg.norm(DATA[:, None] - DATA, axis=2))
+    assert "--metric precomputed" in cli("lid", "d.npy").err
+    given = cli("lid", "d.npy", "--metric", "precomputed", "--json").json
+    own = cli("lid", "data.npy", "--json").json
+    assert [given["dimension"], *given["interval"]] == pytest.approx([own["dimension"], *own["interval"]])

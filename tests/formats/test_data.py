@@ -12,7 +12,7 @@ from tests.intrinsic import plain
 
 POINTS = np.random.default_rng(0).integers(-999, 999, (40, 3)) / 8 + 1 / 16
 CLASSES = np.arange(40) % 3
-READERS = [read_points, lambda *arguments, **choices: read_data(*arguments, **choices).rows]
+READERS = [read_points, lambda *arguments, **choices: read_data(*arguments, **choices).points]
 
 
 @pytest.fixture
@@ -104,11 +104,11 @@ def test_labels_from_a_series(tmp_path, pandas, labels, index):
 def test_bytes_enter_a_network_by_one_rule(tmp_path, caplog, read):
     images = plain.pictures(5, (2, 3))
     np.save(tmp_path / "b.npy", images)
-    assert np.array_equal(read(tmp_path / "b.npy", 6), images.reshape(5, 6).astype("f") / 255)
+    assert np.array_equal(read(tmp_path / "b.npy", 6), images.astype("f") / 255)
     assert "divided by 255" in caplog.text
-    assert np.array_equal(read(tmp_path / "b.npy", 6, "1/2"), images.reshape(5, 6) / 2)
+    assert np.array_equal(read(tmp_path / "b.npy", 6, "1/2"), images / 2)
     np.save(tmp_path / "b.npy", images % 2)
-    assert np.array_equal(read(tmp_path / "b.npy", 6), images.reshape(5, 6) % 2)
+    assert np.array_equal(read(tmp_path / "b.npy", 6), images % 2)
 
 
 def zipped():

@@ -153,3 +153,32 @@ def test_network_id_is_the_exact_difference_quotient(seed):
             assert found.value == net(point)
             for step, slopes in [(TINY, found.weighted), (-TINY, found.inward)]:
                 assert slopes == tuple((np.array(net(point + step * ray)) - found.value) / step)
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "I*x",
+        "gamma*x^beta",
+        "N*S*O*Q*len",
+        "relu(x)",
+        "step(x)*x",
+        "abs(x)",
+        "sign(x)",
+        "max(x, y, 1)",
+        "erf(x)",
+        "min(x, e^x)",
+        "sigmoid(x)",
+        "sqrt(x)*tan(pi*x)",
+        "abs(log(x))",
+        "atan(tanh(x))",
+    ],
+)
+def test_a_printed_result_parses_back(formula):
+    for found in weighted_id(formula), local_id(formula):
+        assert sp.sympify(str(found)) == expression(str(found)) == sp.sympify(sp.srepr(found))
+
+
+def test_a_name_of_sympys_is_still_chosen_by_its_own_spelling():
+    assert weighted_id("gamma^2 * x", at={"gamma": 3}) == 18 * sp.Symbol("x")
+    assert weighted_id(str(weighted_id("relu(x)")), at=2) == 2

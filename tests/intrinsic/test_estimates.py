@@ -2,9 +2,10 @@ import itertools
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 
 import exactfd as fd
-from exactfd.intrinsic import estimate
+from exactfd.intrinsic import estimate, nearest_neighbours, scales
 from tests.intrinsic import plain
 
 LOCAL = ["mle", "alid", "mom", "tle"]
@@ -49,6 +50,8 @@ def test_agreement_with_scikit_dimension(width):
         ({"method": "tle"}, peers.TLE()),
     ]:
         expected = peer.fit(data, n_neighbors=30).dimension_pw_
+        if "method" not in ours:
+            assert estimate(data, 30, **ours).dimension == pytest.approx(peer.dimension_)
         np.testing.assert_allclose(fd.lid(data, 30, **ours), expected, rtol=0, atol=1e-6)
     np.testing.assert_allclose(fd.lid(data, method="twonn"), peers.TwoNN().fit(data).dimension_, rtol=1e-9)
 
@@ -167,7 +170,7 @@ def test_the_scikit_learn_estimator():
     expected = fd.lid(data / data.std(axis=0), 10, "alid")[:, None]
     np.testing.assert_allclose(pipeline.fit_transform(data), expected)
     np.testing.assert_allclose(pipeline.transform(data[:7]), expected[:7])
-    assert pipeline[-1].dimension_ == pytest.approx(expected.mean())
+    assert pipeline[-1].dimension_ == pytest.approx(1 / np.mean(1 / expected))
 
 
 @pytest.mark.slow
@@ -178,3 +181,129 @@ def test_scikit_learns_own_checks():
 
     results = checks.check_estimator(LocalIntrinsicDimension(k=6), on_fail=None)
     assert [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"] == []
+
+
+def torus(count, dimension, rng):
+    angles = rng.uniform(0, 2 * np.pi, (count, dimension))
+    return np.hstack([np.cos(angles), np.sin(angles)])
+
+
+def test_one_outlier_does_not_move_the_headline():
+    data = normal(1000, 3)
+    clean, spoilt = estimate(data), estimate(np.vstack([data, [[1e6, 0, 0]]]))
+    assert spoilt.mean > 1000 and spoilt.dimension == pytest.approx(clean.dimension, rel=0.002)
+
+
+@pytest.mark.parametrize("options", [{}, {"sample": 30}, {"method": "twonn"}, {"method": "tle"}])
+def test_the_interval_covers_and_is_not_wide(options):
+    rng = np.random.default_rng(0)
+    found = [estimate(torus(400, 2, rng), 8, **options) for _ in range(150)]
+    values = np.array([each.dimension for each in found])
+    low, high = np.array([each.interval for each in found]).T
+    target = values.mean() if "method" in options else 2  # those two have a bias, which no interval holds
+    assert np.mean((low < target) & (target < high)) > 0.88
+    assert np.mean(high - low) < 1.6 * 2 * 1.96 * values.std()
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
+@pytest.mark.parametrize("method", ["twonn", "mle"])
+def test_rows_a_rounding_apart_are_repeats(dtype, method):
+    data = normal(300, 5).astype(dtype)
+    data[::7, 1] = 0
+    found = estimate(np.vstack([data, np.nextafter(data, 9), data[:1]]), 9, method)
+    assert found.repeats == 301
+    np.testing.assert_allclose(found.values[:600], np.tile(fd.lid(data, 9, method), 2))
+    asked = estimate(data, 9, queries=np.nextafter(data, 9))
+    assert asked.dimension == pytest.approx(estimate(data, 9).dimension, rel=0.01)
+
+
+def test_close_points_that_differ_in_a_small_column_are_no_repeats():
+    data = np.c_[np.full(200, 1e9), normal(200, 2)].astype("f")
+    assert estimate(data, 9).repeats == 0
+
+
+@pytest.mark.parametrize(("count", "width"), [(600, 2), (90, 40)])
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
+def test_each_metric_against_all_distances(metric, count, width):
+    data = normal(count, width + (metric == "cosine"))
+    rows = data / np.linalg.norm(data, axis=1)[:, None] if metric == "cosine" else data
+    distances = cdist(rows, rows, "cityblock" if metric == "manhattan" else "euclidean")
+    order = np.argsort(distances, axis=1)[:, 1:8]
+    radii = np.take_along_axis(distances, order, axis=1)
+    expected = 6 / np.log(radii[:, -1:] / radii).sum(axis=1)
+    for given, name in (data, metric), (distances, "precomputed"):
+        np.testing.assert_allclose(fd.lid(given, 7, metric=name), expected)
+        np.testing.assert_allclose(fd.lid(given, 7, metric=name, queries=given[:5]), expected[:5])
+        found = nearest_neighbours(given, 7, metric=name)
+        np.testing.assert_allclose(found[0], radii)
+        assert (found[1] == order).all()
+
+
+def test_repeats_under_other_metrics():
+    data = normal(60, 4)
+    longer = np.vstack([data, 3.7 * data[:5]])
+    assert estimate(longer, 7, metric="cosine").repeats == 5
+    twice = np.vstack([data, data[:5]])
+    found = estimate(cdist(twice, twice), 7, metric="precomputed")
+    assert found.repeats == 5 and found.dimension == pytest.approx(estimate(data, 7).dimension)
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        (lambda d: d, {}, "--metric precomputed"),
+        (lambda d: d[1:], {"metric": "precomputed"}, "19 rows and 20 columns"),
+        (np.triu, {"metric": "precomputed"}, "not symmetric"),
+        (lambda d: np.exp(-d), {"metric": "precomputed"}, "diagonal"),
+        (lambda d: d, {"metric": "precomputed", "method": "tle"}, "Euclidean coordinates"),
+        (lambda d: d * (np.arange(20) != 3)[:, None], {"metric": "cosine"}, "row 4 is zero"),
+        (lambda d: d, {"metric": "hamming"}, "expected one of"),
+    ],
+)
+def test_what_a_metric_refuses(change, options, message):
+    with pytest.raises(fd.InputError, match=message):
+        fd.lid(change(cdist(normal(20, 2), normal(20, 2))), 5, **options)
+
+
+def test_scales_maximise_the_likelihood_of_the_ratios():
+    data = normal(200, 4)
+    radii = np.sort(cdist(data, data), axis=1)
+    found = scales(data * 1e250)
+    assert [scale.k for scale in found] == [2, 4, 8, 16, 32, 64]
+    d = np.linspace(1, 6, 5001)[:, None]
+    for scale in found:
+        n = scale.k // 2
+        mu = radii[:, 2 * n] / radii[:, n]
+        likelihood = 199 * np.log(d[:, 0]) + ((n - 1) * np.log(mu**d - 1) - (2 * n - 1) * d * np.log(mu)).sum(
+            axis=1
+        )
+        assert scale.dimension == pytest.approx(d[likelihood.argmax(), 0], abs=1e-3)
+        assert scale.radius == pytest.approx(1e250 * radii[:, [n, 2 * n]].mean())
+
+
+def test_the_scales_intervals_cover():
+    rng = np.random.default_rng(0)
+    intervals = np.array([[scale.interval for scale in scales(torus(500, 2, rng), 8)] for _ in range(150)])
+    coverage = np.mean((intervals[..., 0] < 2) & (intervals[..., 1] > 2), axis=0)
+    assert (coverage > 0.88).all() and coverage.mean() < 0.995
+
+
+def test_scales_on_a_grid_and_on_few_points():
+    found = scales(grid(12, 2))
+    assert found[0].dimension is None and found[-1].dimension == pytest.approx(2, abs=0.6)
+    assert [scale.k for scale in scales(normal(9, 2))] == [2, 4, 8]
+
+
+def test_agreement_with_dadapy():
+    peer = pytest.importorskip("dadapy.id_estimation").IdEstimation(normal(500, 6))
+    dimensions, _, radii = peer.return_id_scaling_gride()
+    found = scales(normal(500, 6))
+    np.testing.assert_allclose([scale.dimension for scale in found], dimensions, rtol=1e-6)
+    np.testing.assert_allclose([scale.radius for scale in found], radii, rtol=1e-6)
+
+
+def test_scikit_dimension_takes_our_neighbours():
+    peers = pytest.importorskip("skdim").id
+    data = normal(150, 4)
+    given = peers.MADA().fit(data, precomputed_knn_arrays=nearest_neighbours(data, 20))
+    assert given.dimension_ == pytest.approx(peers.MADA().fit(data, n_neighbors=20).dimension_)

@@ -5,6 +5,7 @@ import exactfd as fd
 from exactfd.core.normalisation import Normalisation
 from exactfd.intrinsic import estimate, lid_through, neurons
 from exactfd.intrinsic.activation_sets import neuron_type
+from exactfd.intrinsic.cloud import distinct
 from exactfd.intrinsic.subsets import Subsets
 
 DATA = np.random.default_rng(0).normal(size=(150, 3))
@@ -52,7 +53,9 @@ def test_activation_sets_against_each_set_alone(method):
 def test_a_subset_whose_members_are_not_in_the_shared_lists():
     members = np.r_[np.ones(100, bool), np.zeros(199, bool), True]
     data = np.r_[np.arange(100) ** 1.1, 1000 + np.arange(200) ** 1.1][:, None]
-    assert Subsets(data, 3, "mle", None, 0).mean(members) == pytest.approx(estimate(data[members], 3).mean)
+    assert Subsets(distinct(data), 3, "mle", None, 0).mean(members) == pytest.approx(
+        estimate(data[members], 3).mean
+    )
 
 
 def test_a_sign_that_floats_get_wrong():
@@ -83,3 +86,45 @@ def test_mismatches():
         neurons(fd.Network.random((3, 2, 1)), DATA, [1, 2])
     with pytest.raises(fd.InputError, match="no ReLU"):
         neurons(fd.Network.random((3, 1)), DATA)
+
+
+def small_cnn():
+    """A network with a leaky ReLU, a maximum and a residual ReLU6; some data; and its values there."""
+    rng = np.random.default_rng(0)
+    filters, inner, last = rng.normal(size=(2, 1, 3)), rng.normal(size=(6, 6)), rng.normal(size=(4, 6))
+    build = fd.Builder((1, 8))
+    x = build.leaky_relu(build.convolution(build.input, filters), 0.25, name="leak")
+    x = build.reshape(build.max_pool(x, 2, name="pool"), 6)
+    y = build.clip(build.dense(x, inner), 0, 6, name="six")
+    net = fd.Network(build.finish(build.dense(build.add(x, y), last, name="head")))
+    data = rng.normal(size=(80, 1, 8))
+    z = np.einsum(
+        "npt,ft->nfp", np.lib.stride_tricks.sliding_window_view(data[:, 0], 3, axis=1), filters[:, 0]
+    )
+    leak = np.where(z > 0, z, z / 4).reshape(80, -1)
+    pool = leak.reshape(80, 6, 2).max(axis=2)
+    six = np.clip(pool @ inner.T, 0, 6)
+    return net, data, {"leak": leak, "pool": pool, "six": six, "head": (pool + six) @ last.T}
+
+
+def test_a_general_network_is_followed_by_its_own_layers():
+    net, data, values = small_cnn()
+    layers = lid_through(net, data, 9)[1:]
+    assert [layer.name for layer in layers] == list(values)
+    for layer in layers:
+        assert layer.estimates.dimension == pytest.approx(estimate(values[layer.name], 9).dimension)
+
+
+def test_the_neurons_of_a_general_network_are_its_activations():
+    net, data, values = small_cnn()
+    found = neurons(net, data, method=None)
+    assert [neuron.step for neuron in found] == ["leak"] * 12 + ["six"] * 6
+    on = np.hstack([values["leak"], values["six"]]) > 0
+    assert [neuron.high.size for neuron in found] == on.sum(axis=0).tolist()
+
+
+def test_images_with_their_channels_last_are_refused():
+    build = fd.Builder((3, 4))
+    net = fd.Network(build.finish(build.relu(build.convolution(build.input, np.ones((1, 3, 2))))))
+    with pytest.raises(fd.InputError, match="expected"):
+        neurons(net, np.ones((5, 4, 3)), method=None)

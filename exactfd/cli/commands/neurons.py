@@ -40,17 +40,15 @@ def command(
     """The rows of DATA at which each ReLU neuron of NET is on (its high set) and off (its low set)."""
     check_targets(table, plot)
     net = options.open_network(network, **source)
-    points = read_data(data, net.inputs, **reading)
-    classes = points.labels if labels is None else read_labels(labels, len(points.rows))
+    dataset = read_data(data, net.inputs, **reading)
+    classes = dataset.labels if labels is None else read_labels(labels, len(dataset.points))
     settings = {"k": k, "method": None if no_lid else method, "sample": sample, "seed": source["seed"]}
     with output.progress_bar() as progress:
-        found = neurons(net, points.rows, classes, progress=progress, **settings)
+        found = neurons(net, dataset.points, classes, progress=progress, **settings)
     if table:
         write_table(table, found.HEADER, found.rows())
     if plot:
-        from exactfd.plots.intrinsic import activation_sets
-
-        activation_sets(plot, found, f"{Path(network).name} on {Path(data).name}")
+        found.plot(plot, f"{Path(network).name} on {Path(data).name}")
     if as_json:
         output.print_json(found.to_json())
         return

@@ -65,7 +65,7 @@ class Workers(NamedTuple):
 
 
 def may_start_processes() -> bool:
-    """Not in a worker of `multiprocessing.Pool` or of a data loader, which Python forbids to have children."""
+    """Not in a worker of `multiprocessing.Pool`, which Python forbids to have children."""
     from multiprocessing import current_process
 
     return not current_process().daemon

@@ -29,14 +29,18 @@ _note = logging.getLogger("exactfd").warning
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """A row for each point, with the labels that the file holds."""
+    """The points along the first axis, with the labels that the file holds. Images keep their shape."""
 
-    rows: np.ndarray
+    points: np.ndarray
     labels: np.ndarray | None = None
+
+    @property
+    def rows(self) -> np.ndarray:
+        return self.points.reshape(len(self.points), -1)
 
 
 def read_data(path: PathLike, inputs: int | None = None, scale: Any = None, **choices: Any) -> Dataset:
-    """The points in a file as a matrix of floats or bytes. The arguments are those of `read_points`.
+    """The points in a file as floats or bytes. The arguments are those of `read_points`.
 
     Bytes stay as they are unless they are meant for a network, whose number of `inputs` is then given.
 
@@ -48,16 +52,19 @@ def read_data(path: PathLike, inputs: int | None = None, scale: Any = None, **ch
     """
     with naming(path):
         stored = _read(path, Table.floats, inputs, **choices)
-        points = stored.rows
+        points = stored.points
         if scale is not None:
             points = _times(as_rows(points), float(_factor(scale)))
         elif inputs is not None:
             points = _bytes_as_shares(points, path)
-        return Dataset(as_rows(points), stored.labels)
+        rows = as_rows(points)
+        if points.dtype == np.float16:  # its type tells which rows differ only by rounding
+            return Dataset(points, stored.labels)
+        return Dataset(rows.reshape(stored.points.shape), stored.labels)
 
 
 def read_points(path: PathLike, inputs: int | None = None, scale: Any = None, **choices: Any) -> np.ndarray:
-    """An exact array with a row for each point, as a network with that many `inputs` should see them.
+    """An exact array of points, as a network with that many `inputs` should see them.
 
     The points are multiplied by `scale`. Without one, bytes are divided by 255. The `choices` are:
 
@@ -71,7 +78,7 @@ def read_points(path: PathLike, inputs: int | None = None, scale: Any = None, **
     [[Fraction(1, 10), Fraction(2, 1)]]
     """
     with naming(path):
-        points = _read(path, Table.exact, inputs, **choices).rows
+        points = _read(path, Table.exact, inputs, **choices).points
         if scale is None:
             points = _bytes_as_shares(points, path)
         if points.dtype != object:  # else it is a table's, and exact already
@@ -144,8 +151,6 @@ def _read(
         points = _points_among(read_npz(path), array)
     else:
         points = _ONE_ARRAY[kind](path)
-    if points.ndim > 2 and points.size:  # images
-        points = points.reshape(len(points), -1)
     return Dataset(points, labels)
 
 

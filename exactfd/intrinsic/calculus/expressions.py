@@ -1,6 +1,7 @@
 """Users' formulas, variables and points as sympy objects. Text is parsed, never executed."""
 
 import ast
+import builtins
 import operator
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -27,6 +28,14 @@ _FUNCTIONS: dict[str, Callable[[sp.Expr], sp.Expr]] = {
     "relu": lambda z: sp.Max(0, z),
     "sigmoid": lambda z: 1 / (1 + build(sp.exp, -z)),
     "step": lambda z: sp.Heaviside(z, 0),
+}
+# What sympy prints in a derivative, so that a result can be read again.
+_PRINTED = {
+    "Heaviside": sp.Heaviside,
+    "DiracDelta": sp.DiracDelta,
+    "re": sp.re,
+    "im": sp.im,
+    "atan2": sp.atan2,
 }
 _OPERATORS = {
     ast.Add: operator.add,
@@ -56,11 +65,21 @@ def expression(formula: Any) -> sp.Expr:
         raise
     except (RecursionError, MemoryError):
         raise InputError("the formula is nested too deeply") from None
-    except (SyntaxError, ValueError):
+    except (SyntaxError, TypeError, ValueError):
         raise InputError(f"cannot read {formula!r:.60}: expected a real formula such as 2*x^3 + 1") from None
     if parsed.has(sp.zoo, sp.nan, sp.I):
         raise InputError(f"{formula!r:.60} has no real value")
     return parsed
+
+
+def symbol(name: str) -> sp.Symbol:
+    """A name that sympy would read as something else, such as I or gamma, gets an underscore.
+
+    >>> symbol("x"), symbol("gamma")
+    (x, gamma_)
+    """
+    is_taken = name in sp.__all__ or hasattr(builtins, name)
+    return sp.Symbol(f"{name}_" if is_taken else name)
 
 
 def _convert(node: ast.expr, text: str) -> sp.Expr:
@@ -70,7 +89,7 @@ def _convert(node: ast.expr, text: str) -> sp.Expr:
                 printed_rational(ast.get_source_segment(text, node), "a number in the formula")
             )
         case ast.Name(name):
-            return _CONSTANTS.get(name, sp.Symbol(name))
+            return _CONSTANTS.get(name, symbol(name))
         case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, operand):
             return _convert(operand, text) * (-1 if isinstance(sign, ast.USub) else 1)
         case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
@@ -79,6 +98,8 @@ def _convert(node: ast.expr, text: str) -> sp.Expr:
             return _EXTREMA[name.lower()](*(_convert(argument, text) for argument in arguments))
         case ast.Call(ast.Name(name), [argument], []) if name.lower() in _FUNCTIONS:
             return build(_FUNCTIONS[name.lower()], _convert(argument, text))
+        case ast.Call(ast.Name(name), [_] | [_, _] as arguments, []) if name in _PRINTED:
+            return _PRINTED[name](*(_convert(argument, text) for argument in arguments))
     raise InputError(
         f"cannot read {ast.get_source_segment(text, node)!r:.60}: a formula has + - * / ^, "
         f"max and min of several arguments, and {', '.join(_FUNCTIONS)} of one"
@@ -87,7 +108,8 @@ def _convert(node: ast.expr, text: str) -> sp.Expr:
 
 def build(function: Any, *arguments: Any) -> Any:
     """`function(*arguments)`, unless that would expand an enormous power."""
-    base, exponent = (sp.S.One, sp.S.Zero)
+    base = sp.S.One
+    exponent = sp.S.Zero
     if function is sp.Pow:
         base, exponent = arguments
     elif function is sp.exp and arguments[0].has(sp.log):  # exp(c log b) becomes b^c
@@ -113,7 +135,7 @@ def substitute(f: Any, point: Mapping[sp.Symbol, sp.Expr]) -> Any:
 
 def variables_of(formulas: Sequence[sp.Expr], variables: Any = None) -> tuple[sp.Symbol, ...]:
     """The variables named (as "x y", or a list), or else every symbol, with x2 before x10."""
-    found = {symbol.name: symbol for formula in formulas for symbol in formula.free_symbols}
+    found = {free.name: free for formula in formulas for free in formula.free_symbols}
     if variables is None:
         variables = sorted(found, key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(9), name))
     elif isinstance(variables, str | sp.Symbol):
@@ -121,13 +143,14 @@ def variables_of(formulas: Sequence[sp.Expr], variables: Any = None) -> tuple[sp
     names = [str(variable) for variable in variables]
     if len(set(names)) < len(names):
         raise InputError(f"the variables {', '.join(names)} repeat a name")
-    return tuple(found.get(name, sp.Symbol(name)) for name in names)
+    return tuple(found.get(name, symbol(name)) for name in names)
 
 
 def point_of(formulas: Sequence[sp.Expr], at: Any, variables: Any = None) -> Point:
     """A point from one number, a number for each variable, or a mapping from variables to numbers."""
     if isinstance(at, Mapping):
-        variables, at = list(at), list(at.values())
+        variables = list(at)
+        at = list(at.values())
     at = at.tolist() if hasattr(at, "tolist") else at
     values = [expression(value) for value in (at if isinstance(at, list | tuple) else [at])]
     symbols = variables_of(formulas, variables) or tuple(sp.Dummy("x") for _ in values)

@@ -1,4 +1,4 @@
-"""The exact weighted ID of a ReLU network at a point."""
+"""The exact weighted ID of a piecewise linear network at a point."""
 
 from dataclasses import dataclass
 from fractions import Fraction
@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from exactfd.core.numbers import exact_array, fractions, over_common_denominator
+from exactfd.core.passes import exact
 from exactfd.errors import InputError
 from exactfd.network import Network
 
@@ -28,13 +29,14 @@ class NetworkID:
         return tuple(slope / y if y else None for slope, y in zip(self.weighted, self.value, strict=True))
 
     def __str__(self) -> str:
-        return "\n".join(
-            f"output {i}: value {y}, weighted ID {slope}, ID {'undefined' if ratio is None else ratio}"
-            + ("" if slope == inward else f" (a kink: the weighted ID from inside is {inward})")
-            for i, (y, slope, inward, ratio) in enumerate(
-                zip(self.value, self.weighted, self.inward, self.id, strict=True), 1
-            )
-        )
+        lines = []
+        for i, ratio in enumerate(self.id):
+            shown = "undefined" if ratio is None else ratio
+            line = f"output {i + 1}: value {self.value[i]}, weighted ID {self.weighted[i]}, ID {shown}"
+            if self.weighted[i] != self.inward[i]:
+                line += f" (a kink: the weighted ID from inside is {self.inward[i]})"
+            lines.append(line)
+        return "\n".join(lines)
 
 
 def network_id(net: Network, point: Any, *, along: int | None = None) -> NetworkID:
@@ -57,20 +59,27 @@ def network_id(net: Network, point: Any, *, along: int | None = None) -> Network
     if net.input_map is not None:
         velocities = velocities * np.array(net.input_map.scale)[:, None]
 
-    # A row is a neuron: its value, then its one-sided derivatives outward and inward.
-    state, denominator = over_common_denominator(np.column_stack([net.inner_points([x])[0], velocities]))
-    for layer in net.layers:
-        numerators, scale = layer.integers
-        state = numerators @ np.vstack([state, np.array([denominator, 0, 0], dtype=object)])
-        denominator *= scale
-        if layer.relu:
-            state[state[:, 0] == 0] = np.maximum(state[state[:, 0] == 0], 0)
-            state[state[:, 0] < 0] = 0
-    value, outward, inward = (state * Fraction(1, denominator)).T
+    value, outward, inward = _one_sided_slopes(net, net.inner_points([x])[0], velocities.T)
     if net.output_map is not None:
         scales = np.array(net.output_map.scale)
-        value, outward, inward = net.output_map(value), outward * scales, inward * scales
+        value = net.output_map(value)
+        outward = outward * scales
+        inward = inward * scales
     return NetworkID(tuple(value), tuple(outward), tuple(-inward))
+
+
+def _one_sided_slopes(net: Network, point: np.ndarray, velocities: np.ndarray) -> np.ndarray:
+    """A row with the outputs at the point, then one with their derivatives along each velocity."""
+    numerators, denominator = over_common_denominator(np.vstack([fractions(point), velocities]))
+    # In homogeneous coordinates a velocity has t = 0, so that the biases leave it alone.
+    t = np.array([denominator] + [0] * len(velocities), dtype=object)
+    h = np.column_stack([numerators, t])
+    for layer in net.layers:
+        z = exact.apply(layer, h)
+        own = z[:, : layer.gates]
+        on = (own[0] > 0) | ((own[0] == 0) & (own > 0))  # at its kink, a gate follows the velocity
+        h = exact.activate(layer, z, on)
+    return h[:, :-1] * Fraction(1, h[0, -1])
 
 
 def _clamped(a: Fraction, velocity: Fraction, low: Fraction | None, high: Fraction | None) -> bool:

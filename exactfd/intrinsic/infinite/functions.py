@@ -72,3 +72,10 @@ def _compile(symbols: list[Any], formula: Any) -> Callable[..., np.ndarray]:
 
     compiled = sp.lambdify(symbols, formula, ["scipy", "numpy"], dummify=True)
     return lambda *arrays: np.broadcast_to(compiled(*arrays), arrays[0].shape)
+
+
+def whole_number(value: Any, name: str, low: int, high: int) -> int:
+    """An argument that must be an integer within limits."""
+    if not isinstance(value, int | np.integer) or not low <= value <= high:
+        raise InputError(f"{name} is {value!r:.40}: expected a whole number from {low} to {high:,}")
+    return int(value)

@@ -10,7 +10,8 @@ import numpy as np
 from exactfd.core.box import Box
 from exactfd.core.numbers import exact_array, nearest_floats
 from exactfd.errors import InputError
-from exactfd.intrinsic.infinite.functions import Function, activation_of, weighting_of
+from exactfd.intrinsic.infinite import sampling
+from exactfd.intrinsic.infinite.functions import Function, activation_of, weighting_of, whole_number
 from exactfd.intrinsic.infinite.quadrature import Estimate, Rule, adapted_rule, box_rule
 
 MAX_INPUTS = 20  # beyond this, nodes placed without knowing u's form miss its mass
@@ -160,6 +161,20 @@ class InfiniteNetwork:
             _ratio(found[:, 2], rounding[2], change, rounding[0] + rounding[1]),
         )
 
+    def neurons(self, count: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+        """Weights drawn from |u| / U, with U the integral of |u|, and for each its sign times U."""
+        whole_number(count, "width", 1, sampling.MAX_WEIGHTS // self.size)
+        rng = np.random.default_rng(whole_number(seed, "seed", 0, 2**63))
+        rule = self.rule
+        mass = np.abs(rule.weights).ravel()
+        chosen = rng.choice(len(mass), count, p=mass / mass.sum())
+        signs = np.sign(rule.weights.ravel()[chosen])
+        return rule.nodes.reshape(len(mass), -1)[chosen], signs * mass.sum() / len(rule.weights)
+
+    def convergence(self, x: Any, seed: int = 0) -> sampling.Convergence:
+        """How fast networks of these `neurons` approach F_u at the inputs x."""
+        return sampling.convergence(self, x, seed=seed)
+
     def _part(self, part: Callable[..., np.ndarray], rows: np.ndarray, x: Any) -> list[Any]:
         masses, rounding = self.rule.integrate(lambda w: np.ones(len(w)), part)
         mass = Estimate.of(masses, rounding)
@@ -231,10 +246,3 @@ def _ratio(
     return (
         _quotient(top, top_rounding, bottom, bottom_rounding) if abs(divisor.value) > divisor.error else None
     )
-
-
-def whole_number(value: Any, name: str, low: int, high: int) -> int:
-    """An argument that must be an integer within limits."""
-    if not isinstance(value, int | np.integer) or not low <= value <= high:
-        raise InputError(f"{name} is {value!r:.40}: expected a whole number from {low} to {high:,}")
-    return int(value)

@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from exactfd.errors import InputError
-from exactfd.intrinsic.infinite.model import InfiniteNetwork, whole_number
+from exactfd.intrinsic.infinite.functions import whole_number
 from exactfd.network import Network
+
+if TYPE_CHECKING:
+    from exactfd.intrinsic.infinite.model import InfiniteNetwork
 
 MAX_WEIGHTS = 10_000_000  # of one sampled network: 80 MB
 MAX_ACTIVATIONS = 2_000_000_000  # evaluated in one study of convergence: about a minute
@@ -35,31 +38,22 @@ class Convergence:
         return "\n".join([f"{'width':>8} {'error':>10} {'predicted':>10}", *lines, f"rate {self.rate:.2f}"])
 
 
-def neurons(model: InfiniteNetwork, count: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
-    """Weights drawn from |u| / U, with U the integral of |u|, and for each its sign times U."""
-    whole_number(count, "width", 1, MAX_WEIGHTS // model.size)
-    rng, rule = np.random.default_rng(whole_number(seed, "seed", 0, 2**63)), model.rule
-    mass = np.abs(rule.weights).ravel()
-    chosen = rng.choice(len(mass), count, p=mass / mass.sum())
-    signs = np.sign(rule.weights.ravel()[chosen])
-    return rule.nodes.reshape(len(mass), -1)[chosen], signs * mass.sum() / len(rule.weights)
-
-
-def sample(model: InfiniteNetwork, width: int, seed: int = 0) -> Network:
+def sample(model: "InfiniteNetwork", width: int, seed: int = 0) -> Network:
     """A network with one hidden layer whose expected output is F_u, to within the error of the integral.
 
+    >>> from exactfd.intrinsic.infinite import InfiniteNetwork
     >>> sample(InfiniteNetwork("w * exp(-w^2 - b^2)", bias=True), 100).architecture
     (1, 100, 1)
     """
     if model.activation.name != "relu":
         raise InputError(f"a Network has ReLU neurons, but this model's are {model.activation.name}")
-    weights, outgoing = neurons(model, width, seed)
+    weights, outgoing = model.neurons(width, seed)
     hidden = (weights[:, :-1], weights[:, -1]) if model.bias else (weights, None)
     return Network([hidden, (outgoing[None] / width, None)])
 
 
 def convergence(
-    model: InfiniteNetwork,
+    model: "InfiniteNetwork",
     x: Any,
     widths: Sequence[int] = (4, 16, 64, 256, 1024, 4096),
     repeats: int = 32,
@@ -67,6 +61,7 @@ def convergence(
 ) -> Convergence:
     """The error at the inputs x of `repeats` sampled networks of each width, for any activation.
 
+    >>> from exactfd.intrinsic.infinite import InfiniteNetwork
     >>> -0.6 < convergence(InfiniteNetwork("exp(-w^2)"), [-1, 2]).rate < -0.4
     True
     """
@@ -77,7 +72,7 @@ def convergence(
     work = whole_number(repeats, "repeats", 1, MAX_WEIGHTS) * sum(widths)
     if work * len(points) > MAX_ACTIVATIONS or work * model.size > MAX_WEIGHTS:
         raise InputError("too many neurons to sample: use fewer repeats or inputs, or smaller widths")
-    weights, outgoing = neurons(model, work, seed)
+    weights, outgoing = model.neurons(work, seed)
     squares, variance = np.zeros(len(widths)), 0.0
     for row, exact in zip(model.lift(points), model(points).value, strict=True):
         errors = (a(weights @ row) * outgoing - exact).reshape(repeats, -1)

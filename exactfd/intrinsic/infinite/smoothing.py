@@ -9,7 +9,8 @@ from scipy.special import ndtr, softmax
 
 from exactfd.core.numbers import exact_array, nearest_floats
 from exactfd.errors import InputError
-from exactfd.intrinsic.infinite.model import BLOCK, InfiniteNetwork, whole_number
+from exactfd.intrinsic.infinite.functions import whole_number
+from exactfd.intrinsic.infinite.model import BLOCK, InfiniteNetwork
 from exactfd.intrinsic.infinite.quadrature import REPLICATES, ROUNDING, Rule
 from exactfd.network import Network
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from exactfd.intrinsic.activation_sets import ActivationSet, Neuron, Neurons
+from exactfd.intrinsic.activation_sets import BALANCED_SHARES, ActivationSet, Neuron, Neurons
 from exactfd.intrinsic.datasets.images import TITLES
 from exactfd.papers.barbe.experiments import findings, tasks
 from exactfd.papers.barbe.experiments.plan import BUILT_IN, Plan
@@ -110,7 +110,15 @@ def _types(
         (group, n["high"]["size"], n["low"]["size"], n["type"]) for group in groups for n in groups[group]
     ]
     on = {group: [high / (high + low) for name, high, low, _ in sizes if name == group] for group in groups}
-    _write(plan.context, ("group", "high_size", "low_size", "type"), sizes, plots.neuron_types, on, title)
+    _write(
+        plan.context,
+        ("group", "high_size", "low_size", "type"),
+        sizes,
+        plots.neuron_types,
+        on,
+        BALANCED_SHARES,
+        title,
+    )
     shares = {group: findings.type_shares(found) for group, found in groups.items()}
     return plan.outcome(judge(shares), work, types=shares)
 

@@ -12,7 +12,7 @@ from exactfd.formats.data.rows import as_rows
 from exactfd.intrinsic import Tracker, estimate, neurons
 from exactfd.intrinsic.cloud import distinct
 from exactfd.intrinsic.datasets import Images, load_images
-from exactfd.intrinsic.estimates import NoEstimate
+from exactfd.intrinsic.metrics import NoEstimate
 from exactfd.network import Network
 from exactfd.papers.barbe.experiments import autoencoders
 

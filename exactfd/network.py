@@ -1,5 +1,6 @@
 """A piecewise linear network with exact rational parameters: the model, with the circuit that computes it."""
 
+import math
 import operator
 import os
 import re
@@ -119,6 +120,12 @@ class Network(Circuit):
         from exactfd.core.invariance.bound import Invariances  # it needs numba, which is slow to import
 
         return Invariances.of([self.sparse(depth) for depth in range(len(self.layers))], self.parameters)
+
+    @cached_property
+    def denominator(self) -> int:
+        """What a prime must not divide, if the layers and the invariances are to have residues."""
+        own = super().denominator
+        return own if self.is_chain else math.lcm(own, self.invariances.denominator)
 
     @cached_property
     def bound_evidence(self) -> "tuple[tuple[Run, ...], Invariances]":

@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from exactfd.core.algebra import Echelon, matmul, primes, residues
-from exactfd.core.algebra.lifting import UnluckyPrime, Vector, lift_kernel
+from exactfd.core.algebra.lifting import UnluckyPrime, lift_kernel
+from exactfd.core.algebra.sparse import Vector
 from exactfd.core.budget import Budget
 from exactfd.core.passes.modular import Frozen
 from exactfd.jacobian.space import RowSpace

@@ -1,43 +1,109 @@
-"""Fixing the scale of each hidden neuron, by holding one of its parameters still."""
+"""A gauge: parameters to hold still, one for each direction of the architecture, so that none is left."""
 
 from itertools import pairwise
 
 import numpy as np
 
 from exactfd.core.algebra.modular import u64
+from exactfd.core.algebra.sparse import SparseEchelon, Vector
 from exactfd.core.passes.modular import Frozen
-from exactfd.jacobian.parameters import columns_by_layer
+from exactfd.jacobian.parameters import columns_by_layer, scaling
 
 
-def choose_gauge(frozen: Frozen, gates: np.ndarray, used: np.ndarray | None = None) -> np.ndarray:
+def choose_gauge(
+    frozen: Frozen, gates: np.ndarray | None = None, used: np.ndarray | None = None
+) -> np.ndarray:
+    """As many of the `used` parameters as the directions can set freely, each as early as it can be.
+
+    In a chain the directions are the neurons' scalings, and the patterns `gates` guide the choice.
+    """
+    net = frozen.net
+    if net.is_chain:
+        return _by_neuron(frozen, np.ones((1, net.gates), bool) if gates is None else gates, used)
+    # Biases come first in each layer, since one is used whenever its unit is, so few kernel vectors move it.
+    is_bias = np.zeros(net.parameters + 1, bool)
+    for depth in range(len(net.layers)):
+        layer = net.sparse(depth)
+        is_bias[layer.parameters[layer.terms[layer.sources == layer.fan_in]]] = True
+    allowed = np.arange(net.parameters) if used is None else used
+    depths = np.searchsorted(net.parameter_offsets, allowed, side="right")
+    order = allowed[np.lexsort((~is_bias[allowed], depths))]
+    return order[_restricted(frozen, order).pivots]
+
+
+def is_gauge(frozen: Frozen, held: np.ndarray) -> bool:
+    """Whether a gauge that was chosen modulo another prime is one modulo this one too."""
+    if frozen.net.is_chain:
+        return bool(frozen.theta[held].all())
+    return _restricted(frozen, held).rank == len(held)
+
+
+def fix_gauge(frozen: Frozen, gauge: np.ndarray, vector: np.ndarray) -> np.ndarray:
+    """A vector of residues, plus the directions that make it 0 on `gauge`."""
+    if frozen.net.is_chain:
+        return _fix_by_neuron(frozen, gauge, vector)
+    order = np.concatenate([gauge, np.setdiff1d(np.arange(len(vector)), gauge)])
+    rest = _restricted(frozen, order).remainder(dict(enumerate(vector[order].tolist())), wholly=True)
+    fixed = np.zeros(len(vector), u64)
+    fixed[order[list(rest)]] = list(rest.values())
+    return fixed
+
+
+def gauge_directions(frozen: Frozen, gauge: np.ndarray) -> list[Vector]:
+    """Independent directions, modulo the prime, that can set the parameters of a gauge freely."""
+    net = frozen.net
+    if net.is_chain:
+        layers = columns_by_layer(net)
+        holds = [np.isin(rows, gauge).any(axis=1) for rows in layers]
+        return [
+            scaling(net, layers, depth, u) for depth, own in enumerate(holds) for u in np.flatnonzero(own)
+        ]
+    held = set(gauge.tolist())
+    span = SparseEchelon(frozen.p)
+    vectors = net.invariances.vectors(frozen.theta, frozen.p)
+    return [vector for vector in vectors if span.add({i: vector[i] for i in held & vector.keys()})]
+
+
+def _restricted(frozen: Frozen, columns: np.ndarray) -> SparseEchelon:
+    """The span of the directions on just these parameters, which are numbered in this order."""
+    place = dict(zip(columns.tolist(), range(len(columns)), strict=True))
+    span = SparseEchelon(frozen.p)
+    for vector in frozen.net.invariances.vectors(frozen.theta, frozen.p):
+        span.add({place[i]: entry for i, entry in vector.items() if i in place})
+    return span
+
+
+def _by_neuron(frozen: Frozen, gates: np.ndarray, used: np.ndarray | None) -> np.ndarray:
     """For each hidden neuron that has one, a `used` parameter of its own that is not 0: scaling clears it.
 
     By default a parameter is used if both its ends are on in one of the patterns. Kernel vectors stay short
     if they have no need of it, so it is the weight from the least settled source.
     """
-    net, gates = frozen.net, gates.astype(np.float32)
-    chosen, sources = [np.zeros(0, np.int64)], np.ones((len(gates), 1), np.float32)
-    for depth, (layer, columns) in enumerate(zip(net.layers[:-1], columns_by_layer(net), strict=False)):
-        own = (
-            gates[:, slice(*net.gate_offsets[depth : depth + 2])]
-            if layer.relu
-            else np.ones_like(sources[:, :1])
-        )
-        together = np.tile(own.sum(axis=0)[:, None], (1 if layer.relu else layer.width, layer.block))
+    net = frozen.net
+    states = gates.astype(np.float32)
+    always = np.ones((len(states), 1), np.float32)
+    sources = always
+    chosen = [np.zeros(0, np.int64)]
+    for depth, (layer, columns) in enumerate(zip(net.chain()[:-1], columns_by_layer(net), strict=False)):
+        own = states[:, net.gates_of(depth)] if layer.relu else always
+        together = np.empty((layer.width, layer.block), np.float32)
+        together[:] = own.sum(axis=0)[:, None]
+        together[:, : layer.fan_in] = own.T @ sources
         apart = np.zeros_like(together)
-        together[:, : layer.fan_in], apart[:, : layer.fan_in] = own.T @ sources, own.T @ (1 - sources)
+        apart[:, : layer.fan_in] = own.T @ (1 - sources)
         score = (1 + np.minimum(together, apart)) * (frozen.theta[columns] != 0)
         score *= together > 0 if used is None else np.isin(columns, used)
-        chosen.append(columns[np.arange(layer.width), score.argmax(axis=1)][score.any(axis=1)])
+        best = columns[np.arange(layer.width), score.argmax(axis=1)]
+        chosen.append(best[score.any(axis=1)])
         sources = own
     return np.concatenate(chosen)
 
 
-def fix_gauge(frozen: Frozen, gauge: np.ndarray, vector: np.ndarray) -> np.ndarray:
-    """A vector of residues, plus the scalings that make it 0 on `gauge`."""
-    p, theta, vector = frozen.p, frozen.theta.astype(u64), vector.astype(u64)
-    layers = columns_by_layer(frozen.net)
-    for own, above in pairwise(layers):
+def _fix_by_neuron(frozen: Frozen, gauge: np.ndarray, vector: np.ndarray) -> np.ndarray:
+    p = frozen.p
+    theta = frozen.theta.astype(u64)
+    vector = vector.astype(u64)
+    for own, above in pairwise(columns_by_layer(frozen.net)):
         for u, j in np.argwhere(np.isin(own, gauge)).tolist():
             scale = int(vector[own[u, j]]) * pow(int(theta[own[u, j]]), -1, p) % p
             for columns, factor in ((own[u], p - scale), (above[:, u], scale)):

@@ -1,37 +1,39 @@
 """Exact proofs that a vector is in the kernel on every pattern, by cases on the few gates that matter."""
 
-from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from exactfd.core.algebra.lifting import Vector
+from exactfd.core.algebra.sparse import Vector
 from exactfd.core.budget import Budget
+from exactfd.core.layer import DenseLayer
 from exactfd.core.numbers import fractions
 from exactfd.jacobian.patterns import Cube, Patterns
+from exactfd.jacobian.variation import Variation, integer_row, readers, variation
 from exactfd.network import Network
 
 Neuron = tuple[int, int]
-Sparse = dict[int, int]
-State = tuple[int, Sparse, Sparse, int, int, Cube]  # a layer, g, c, k, a set of patterns, and its cube
+_STEP_WORK = 10_000  # operations, of one step back or one branch, besides its products
+_PRODUCT_WORK = 60  # of one product of Python integers
 
 
 @dataclass(frozen=True)
 class Identity:
     """Moving the parameters along `vector` changes no output, to first order, on any possible pattern.
 
-    `cases` holds (cube, silent) once with the empty cube, or twice with the two literals of one gate.
-    `silent` lists neurons (layer, index), from 0 and in order, whose outputs do not vary in that case. A
-    neuron is *live* if it is not silent, and the vector has an entry on its parameters or the layer before
-    has a live neuron. No output neuron may be live.
+    `cases` holds (cube, stationary) once with the empty cube, or twice with the two literals of one gate.
+    `stationary` lists units (layer, index), from 0 and in order, whose values do not vary in that case. A
+    unit *varies* if it is not stationary, and the vector changes one of its entries or it reads a unit that
+    varies. No output may vary.
 
-    A silent neuron w is checked on the patterns of its case in which its gate, if it has one, is on. The
+    A stationary unit w is checked on the patterns of its case in which its gate, if it has one, is on. The
     variation of its pre-activation is written backward, a layer at a time, as g . dz + c . z + k, where z
     are the layer's pre-activations and dz their variations. At w's layer g is the unit vector of w, and c
-    and k are 0. With (W, b) a layer's parameters and (dW, db) the vector's entries there, one step is
+    and k are 0. With [W | b] a layer's matrix and [dW | db] the vector's change to it, one step is
 
-        k += c . b + g . db,    c = c W + g dW,    g = g W on the live neurons of the layer before, else 0.
+        k += c . b + g . db,    c = c W + g dW,    g = g W on the varying units of the layer before, else 0.
 
     If c and g are now 0, k must be 0. Otherwise, at the inputs, c . x + k must be 0 at each point of the
     batch that satisfies the cube so far, and without a batch the check fails. At any other layer, branch
@@ -43,6 +45,17 @@ class Identity:
     cases: tuple[tuple[Cube, tuple[Neuron, ...]], ...]
 
 
+class _Form(NamedTuple):
+    """g . dz + c . z + k at one layer, on the set of patterns `chosen`, which are those of `cube`."""
+
+    depth: int
+    g: Vector
+    c: Vector
+    k: int
+    chosen: int
+    cube: Cube
+
+
 def prove_identity(
     net: Network, vector: Vector, patterns: Patterns, budget: Budget, facts: set[Cube] | None = None
 ) -> Identity | None:
@@ -51,138 +64,160 @@ def prove_identity(
     If they are only a sample, pass `facts`: it receives the cubes, none of them in the sample, that the
     proof takes to be impossible.
     """
-    entries: list[dict[int, Sparse]] = [{} for _ in net.layers]
-    for column, value in vector.items():
-        depth = bisect_right(net.parameter_offsets, column) - 1
-        neuron, source = divmod(column - net.parameter_offsets[depth], net.layers[depth].block)
-        entries[depth].setdefault(neuron, {})[source] = value
-    checker = _Cancellation(net, entries, patterns, budget, facts is not None)
+    changes = variation(net, vector)
+    cancellation = _Cancellation(net, changes, patterns, budget, record=facts is not None)
     cases = []
-    for cube in _cases(net, entries, patterns):
-        silent = checker.silent_neurons(cube)
-        if silent is None:
+    for cube in _cases(net, changes, patterns):
+        stationary = cancellation.stationary_units(cube)
+        if stationary is None:
             return None
-        cases.append((cube, silent))
+        cases.append((cube, stationary))
     if facts is not None:
-        for cube in set(checker.dropped):
-            budget.check()
-            if len(dict(cube)) == len(set(cube)):
+        for cube in set(cancellation.dropped):
+            budget.spend(_STEP_WORK)
+            consistent = len(dict(cube)) == len(set(cube))
+            if consistent:
                 facts.add(patterns.reduce(tuple(dict(cube).items())))
     return Identity(vector, tuple(cases))
 
 
-def _cases(net: Network, entries: list[dict[int, Sparse]], patterns: Patterns) -> list[Cube]:
-    """Where several neurons all change by one source's output, it pays to ask first whether that is on."""
-    depth, rows = next((depth, rows) for depth, rows in enumerate(entries) if rows)
-    source, *others = {source for row in rows.values() for source in row}
-    if (
-        len(rows) > 1
-        and not others
-        and depth
-        and net.layers[depth - 1].relu
-        and source < net.layers[depth].fan_in
-    ):
-        gate = net.gate_offsets[depth - 1] + source
+def _cases(net: Network, changes: Variation, patterns: Patterns) -> list[Cube]:
+    """Where several units all change by one source's value, it pays to ask first whether that is on."""
+    depth = next((depth for depth, rows in enumerate(changes) if rows), 0)
+    sources = {source for row in changes[depth].values() for source in row}
+    if depth and len(changes[depth]) > 1 and len(sources) == 1 and min(sources) < net.layers[depth - 1].gates:
+        gate = net.gate_offsets[depth - 1] + min(sources)
         if 0 != patterns.on[gate] != patterns.all:
             return [((gate, False),), ((gate, True),)]
     return [()]
 
 
 class _Cancellation:
-    """The rule of `Identity`, which also finds the silent neurons, by trying each."""
+    """The rule of `Identity`, which also finds the stationary units, by trying each."""
 
     def __init__(
-        self, net: Network, entries: list[dict[int, Sparse]], patterns: Patterns, budget: Budget, record: bool
+        self, net: Network, changes: Variation, patterns: Patterns, budget: Budget, record: bool
     ) -> None:
-        self.net, self.entries, self.patterns, self.budget, self.record = (
-            net,
-            entries,
-            patterns,
-            budget,
-            record,
-        )
-        self.live: list[list[int]] = []
+        self.net = net
+        self.changes = changes
+        self.patterns = patterns
+        self.budget = budget
+        self.record = record
+        self.varying: list[list[int]] = []  # by layer, as far as it is known
         self.dropped: list[Cube] = []
 
-    def silent_neurons(self, cube: Cube) -> tuple[Neuron, ...] | None:
-        silent, self.live = [], []
+    def stationary_units(self, cube: Cube) -> tuple[Neuron, ...] | None:
+        """None if an output varies."""
+        stationary = []
+        self.varying = []
         case = self.patterns.where(cube)
         for depth, layer in enumerate(self.net.layers):
-            live = []
-            for w in range(layer.width) if depth and self.live[-1] else sorted(self.entries[depth]):
-                self.budget.check()
-                mark, chosen, within = len(self.dropped), case, cube
-                if layer.relu:
+            varying = []
+            for w in self._candidates(depth):
+                self.budget.spend(_STEP_WORK)
+                mark = len(self.dropped)
+                form = _Form(depth, {w: 1}, {}, 0, case, cube)
+                if w < layer.gates:
                     gate = self.net.gate_offsets[depth] + w
-                    chosen, within = case & self.patterns.on[gate], (*cube, (gate, True))
-                if not chosen:
-                    self.dropped.append(within)
-                if not chosen or self._vanishes(depth, w, chosen, within):
-                    silent.append((depth, w))
+                    form = form._replace(chosen=case & self.patterns.on[gate], cube=(*cube, (gate, True)))
+                if not form.chosen:
+                    self.dropped.append(form.cube)
+                if not form.chosen or self._vanishes(form):
+                    stationary.append((depth, w))
                 elif depth == len(self.net.layers) - 1:
                     return None
                 else:
-                    live.append(w)
+                    varying.append(w)
                     del self.dropped[mark:]
-            self.live.append(live)
-        return tuple(silent)
+            self.varying.append(varying)
+        return tuple(stationary)
 
-    def _vanishes(self, depth: int, w: int, chosen: int, cube: Cube) -> bool:
-        pending: list[Iterator[State]] = [iter([(depth, {w: 1}, {}, 0, chosen, cube)])]
+    def _candidates(self, depth: int) -> list[int]:
+        """The units of a layer that may vary."""
+        if not depth or not self.varying[-1]:
+            return sorted(self.changes[depth])
+        return sorted(self.changes[depth].keys() | readers(self.net.layers[depth], self.varying[-1]))
+
+    def _vanishes(self, start: _Form) -> bool:
+        pending: list[Iterator[_Form]] = [iter([start])]
         while pending:
-            state = next(pending[-1], None)
-            if state is None:
+            form = next(pending[-1], None)
+            if form is None:
                 pending.pop()
                 continue
-            depth, g, c, k, chosen, cube = state
-            g, c, k = self._step(depth, g, c, k)
-            if not g and not c:
-                if k:
+            form = self._step(form)
+            if not form.g and not form.c:
+                if form.k:
                     return False
-            elif depth:
-                pending.append(self._branches(depth - 1, g, c, k, chosen, cube))
-            elif self.patterns.points is None:
+            elif form.depth >= 0:
+                pending.append(self._branches(form))
+            elif not self._vanishes_at_points(form):
                 return False
-            else:
-                form = {**c, self.net.inputs: k} if k else c
-                points = self.patterns.points[self.patterns.members(chosen)][:, list(form)]
-                factors = np.array([*form.values()], dtype=object)
-                if any(fractions(point) @ factors for point in points[(points != 0).any(axis=1)]):
-                    return False
         return True
 
-    def _step(self, depth: int, g: Sparse, c: Sparse, k: int) -> tuple[Sparse, Sparse, int]:
+    def _vanishes_at_points(self, form: _Form) -> bool:
+        if self.patterns.points is None:
+            return False
+        coefficients = {**form.c, self.net.inputs: form.k} if form.k else form.c
+        points = self.patterns.points[self.patterns.members(form.chosen)][:, list(coefficients)]
+        factors = np.array([*coefficients.values()], dtype=object)
+        return not any(fractions(point) @ factors for point in points[(points != 0).any(axis=1)])
+
+    def _step(self, form: _Form) -> _Form:
         """One layer back, with everything multiplied by the layer's denominator."""
+        depth, g, c, k, chosen, cube = form
         layer = self.net.layers[depth]
-        weights, denominator = layer.integers
-        back = dict(enumerate(np.array([*c.values()], dtype=object).dot(weights[[*c]]))) if c else {}
+        varying = self.varying[depth - 1] if depth and g else []
+        self.budget.spend(_STEP_WORK + _PRODUCT_WORK * (len(c) * layer.longest_row + len(g) * len(varying)))
+        if isinstance(layer, DenseLayer):
+            weights, denominator = layer.integers
+            back = dict(enumerate(np.array([*c.values()], dtype=object).dot(weights[[*c]]))) if c else {}
+            gains = {v: sum(factor * weights[u, v] for u, factor in g.items()) for v in varying}
+        else:
+            denominator = layer.integer_values[1]
+            back = _combination(c, {u: integer_row(layer, u) for u in c})
+            whole = _combination(g, {u: integer_row(layer, u) for u in g}) if varying else {}
+            gains = {v: whole[v] for v in varying if v in whole}
         for u, factor in g.items():
-            for source, value in self.entries[depth].get(u, {}).items():
+            for source, value in self.changes[depth].get(u, {}).items():
                 back[source] = back.get(source, 0) + factor * denominator * value
         k = k * denominator + back.pop(layer.fan_in, 0)
-        live = self.live[depth - 1] if depth and g else ()
-        gains = {v: sum(factor * weights[u, v] for u, factor in g.items()) for v in live}
-        return {v: x for v, x in gains.items() if x}, {v: x for v, x in back.items() if x}, k
+        return _Form(depth - 1, _nonzero(gains), _nonzero(back), k, chosen, cube)
 
-    def _branches(self, depth: int, g: Sparse, c: Sparse, k: int, chosen: int, cube: Cube) -> Iterator[State]:
-        """The states for each way in which the patterns set the gates that g and c involve."""
-        involved = sorted(g.keys() | c.keys()) if self.net.layers[depth].relu else []
-        offset, on_sets = self.net.gate_offsets[depth], self.patterns.on
-        stack = [(0, chosen, cube, 0)]
+    def _branches(self, form: _Form) -> Iterator[_Form]:
+        """The form for each way in which the patterns set the gates that g and c involve."""
+        gates = self.net.layers[form.depth].gates
+        involved = sorted(u for u in form.g.keys() | form.c.keys() if u < gates)
+        offset = self.net.gate_offsets[form.depth]
+        stack = [(0, form.chosen, form.cube, 0)]  # the next place, a set of patterns, its cube, the units off
         while stack:
-            self.budget.check()
+            self.budget.spend(_STEP_WORK)
             start, chosen, cube, off = stack.pop()
             for position in range(start, len(involved)):
                 u = involved[position]
                 gate = offset + u
-                on = chosen & on_sets[gate]
+                on = chosen & self.patterns.on[gate]
                 if on and on != chosen:
                     stack.append((position + 1, chosen ^ on, (*cube, (gate, False)), off | 1 << u))
-                    chosen, cube = on, (*cube, (gate, True))
+                    chosen = on
+                    cube = (*cube, (gate, True))
                     continue
                 if not on:
                     off |= 1 << u
                 if self.record:
                     self.dropped.append((*cube, (gate, not on)))
-            g_on, c_on = ({u: x for u, x in part.items() if not off >> u & 1} for part in (g, c))
-            yield depth, g_on, c_on, k, chosen, cube
+            g = {u: x for u, x in form.g.items() if not off >> u & 1}
+            c = {u: x for u, x in form.c.items() if not off >> u & 1}
+            yield _Form(form.depth, g, c, form.k, chosen, cube)
+
+
+def _combination(factors: Vector, rows: dict[int, Vector]) -> Vector:
+    total: Vector = {}
+    for u, factor in factors.items():
+        for source, value in rows[u].items():
+            total[source] = total.get(source, 0) + factor * value
+    return total
+
+
+def _nonzero(vector: Vector) -> Vector:
+    return {column: value for column, value in vector.items() if value}

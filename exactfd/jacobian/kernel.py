@@ -1,25 +1,27 @@
-"""Exact candidates for the kernel of a row space, beyond the scaling of neurons."""
+"""Exact candidates for the kernel of a row space, beyond the directions of the architecture."""
 
 from collections.abc import Iterator
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from exactfd.core.algebra import Echelon
-from exactfd.core.algebra.lifting import UnluckyPrime, Vector
+from exactfd.core.algebra.lifting import UnluckyPrime
+from exactfd.core.algebra.sparse import Vector
 from exactfd.core.budget import Budget
 from exactfd.jacobian.choosing import Chooser, Lifter
-from exactfd.jacobian.gauge import choose_gauge
-from exactfd.jacobian.parameters import columns_by_layer, scaling
+from exactfd.jacobian.gauge import choose_gauge, gauge_directions, is_gauge
+from exactfd.jacobian.parameters import parameters_by_source, parameters_by_unit
 from exactfd.jacobian.space import RowSpace
 
 # Lifting all vectors at once has little overhead. But where many are left after so many primes, as in a
 # small box, the echelon form has mixed short vectors into long ones, and a local basis is four times faster.
-_JOINT_PRIMES, _FEW = 16, 40
+_JOINT_PRIMES = 16
+_FEW = 40
 
 
-class Kernel(NamedTuple):
+class LiftedKernel(NamedTuple):
     """Integer vectors, a few at a time. The dimension is at most `top`, less one for each verified."""
 
     top: int
@@ -28,15 +30,14 @@ class Kernel(NamedTuple):
 
 def lifted_kernel(
     space: RowSpace, budget: Budget, points: np.ndarray | None = None, denominator: int = 1
-) -> Kernel:
-    """Vectors that are independent of each other and of the scalings, and with them span the kernel modulo p.
+) -> LiftedKernel:
+    """Independent vectors that, with the directions of the architecture, span the kernel modulo p.
 
     If the rows were taken at points, `points` has the exact row (x, 1) of each, with this denominator.
     """
-    net, (rows, used) = space.net, space.without_unused()
-    units = [{column: 1} for column in np.flatnonzero(space.unused).tolist()]
+    rows, used = space.without_unused()
     held = choose_gauge(space.frozen, space.basis.gates, used) if space.gauge is None else space.gauge
-    if not space.frozen.theta[held].all():
+    if not is_gauge(space.frozen, held):
         raise UnluckyPrime
     gauge = held[np.isin(held, used)]
     # Echelon form from the last column makes each vector end as early in the network as it can.
@@ -45,13 +46,13 @@ def lifted_kernel(
     form.add(rows.kernel()[:, np.searchsorted(used, order)], budget)
     hidden = form.pivots >= len(gauge)
     free = order[form.pivots[hidden]]
-    vectors = np.zeros((len(free), net.parameters), np.uint32)
+    vectors = np.zeros((len(free), space.net.parameters), np.uint32)
     vectors[:, order[form.free]] = form.tail[hidden]
     vectors[np.arange(len(free)), free] = 1
     lifter = Lifter(space, points, denominator)
 
     def lifted() -> Iterator[list[Vector]]:
-        yield units
+        yield [{column: 1} for column in np.flatnonzero(space.unused).tolist()]
         done: list[Vector] = []
         for count, found in enumerate(lifter.lift(vectors, free, budget), 1):
             done += found
@@ -60,27 +61,31 @@ def lifted_kernel(
                 yield from _locally(space, lifter, gauge, done, budget)
                 return
 
-    return Kernel(net.parameters - len(held), lifted())
+    return LiftedKernel(space.net.parameters - len(held), lifted())
 
 
 def _locally(
     space: RowSpace, lifter: Lifter, gauge: np.ndarray, done: list[Vector], budget: Budget
 ) -> Iterator[list[Vector]]:
     """The rest of a basis, from ever larger sets of parameters. Vectors on small sets have small entries."""
-    net, layers = space.net, columns_by_layer(space.net)
-    neurons = [
-        (depth, u)
-        for depth, rows in enumerate(layers)
-        for u in np.flatnonzero(np.isin(rows, gauge).any(axis=1)).tolist()
-    ]
-    chooser = Chooser(space, [*(scaling(net, layers, *neuron) for neuron in neurons), *done])
-    for columns in chain(
-        *layers,
-        *(rows.T for rows in layers),
-        layers,
-        (np.append(row, above) for rows, above in pairwise(layers) for row in rows if chooser.left > _FEW),
-        (np.append(*pair) for pair in pairwise(layers)),
-        [np.arange(net.parameters)],
-    ):
-        if chooser.left:
-            yield from lifter.lift(*chooser.choose(columns.ravel()), budget)
+    chooser = Chooser(space, [*gauge_directions(space.frozen, gauge), *done])
+    for columns in _growing_sets(space, chooser):
+        if not chooser.left:
+            return
+        yield from lifter.lift(*chooser.choose(columns), budget)
+
+
+def _growing_sets(space: RowSpace, chooser: Chooser) -> Iterator[np.ndarray]:
+    net = space.net
+    depths = [depth for depth in range(len(net.layers)) if parameters_by_unit(net, depth)]
+    units = [parameters_by_unit(net, depth) for depth in depths]
+    layers = [np.unique(np.concatenate(own)) for own in units]
+    for own in units:
+        yield from own
+    for depth in depths:
+        yield from parameters_by_source(net, depth)
+    yield from layers
+    for own, above in zip(units, layers[1:], strict=False):
+        yield from (np.union1d(unit, above) for unit in own if chooser.left > _FEW)
+    yield from (np.union1d(*pair) for pair in pairwise(layers))
+    yield np.arange(net.parameters)

@@ -2,22 +2,44 @@
 
 import numpy as np
 
-from exactfd.core.algebra.lifting import Vector
+from exactfd.core.algebra.sparse import Vector
+from exactfd.core.layer import FIXED
 from exactfd.jacobian.identities import Neuron
 from exactfd.network import Network
 
 
+def parameters_by_unit(net: Network, depth: int) -> list[np.ndarray]:
+    """The distinct sets of parameters that a layer's units have: one for a neuron, and a few for a filter."""
+    layer = net.sparse(depth)
+    return _distinct_sets(layer.targets, layer.parameters[layer.terms])
+
+
+def parameters_by_source(net: Network, depth: int) -> list[np.ndarray]:
+    """Likewise, of the parameters that read each of the layer's sources."""
+    layer = net.sparse(depth)
+    return _distinct_sets(layer.sources, layer.parameters[layer.terms])
+
+
+def _distinct_sets(owners: np.ndarray, parameters: np.ndarray) -> list[np.ndarray]:
+    free = np.flatnonzero(parameters != FIXED)
+    order = free[np.argsort(owners[free], kind="stable")]
+    groups = np.split(parameters[order], np.flatnonzero(np.diff(owners[order])) + 1)
+    sets = (np.unique(group) for group in groups if len(group))
+    return list({own.tobytes(): own for own in sets}.values())
+
+
 def columns_by_layer(net: Network) -> list[np.ndarray]:
-    """For each layer, the numbers of its parameters: a row a neuron and a column a source, the bias last."""
+    """For each layer of a chain, its parameters: a row a neuron and a column a source, the bias last."""
     return [
         first + np.arange(layer.width * layer.block).reshape(layer.width, layer.block)
-        for layer, first in zip(net.layers, net.parameter_offsets, strict=False)
+        for layer, first in zip(net.chain(), net.parameter_offsets, strict=False)
     ]
 
 
 def scaling(net: Network, columns: list[np.ndarray], depth: int, u: int) -> Vector:
     """The direction in which a neuron's own parameters grow while the weights that leave it shrink."""
-    (own, own_denominator), (above, above_denominator) = (net.layers[depth + i].integers for i in (0, 1))
+    own, own_denominator = net.layers[depth].integers
+    above, above_denominator = net.layers[depth + 1].integers
     entries = [
         *zip(columns[depth][u].tolist(), own[u] * above_denominator, strict=False),
         *zip(columns[depth + 1][:, u].tolist(), above[:, u] * -own_denominator, strict=True),
@@ -36,7 +58,8 @@ def independent_scalings(net: Network) -> list[Neuron]:
         return neurons
     from networkx.utils import UnionFind
 
-    ground, last = (-1, 0), len(net.layers) - 1
+    ground = (-1, 0)
+    last = len(net.layers) - 1
     components = UnionFind([ground, *neurons])
     for depth, layer in enumerate(net.layers):
         for u, source in np.argwhere(layer.matrix != 0).tolist():

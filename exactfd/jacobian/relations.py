@@ -8,9 +8,11 @@ import numpy as np
 
 from exactfd.core.algebra import Echelon, matmul, primes, residues
 from exactfd.core.algebra.echelon import block_size
-from exactfd.core.algebra.lifting import UnluckyPrime, Vector, lift_kernel
+from exactfd.core.algebra.lifting import UnluckyPrime, lift_kernel
+from exactfd.core.algebra.sparse import Vector
 from exactfd.core.budget import Budget
-from exactfd.core.numbers import over_common_denominator
+from exactfd.core.layer import DenseLayer, Layer
+from exactfd.core.numbers import exact_concatenation, over_common_denominator
 from exactfd.core.passes.modular import Frozen
 from exactfd.jacobian.space import Rows
 from exactfd.network import Network
@@ -122,13 +124,23 @@ class RowList:
     def gram_bound(self) -> int:
         """No inner product of two rows is larger, once all denominators are cleared.
 
-        An entry of a row is a sum of paths, each with one coordinate and at most one parameter a layer.
+        An entry of a row is a sum of paths, each with one coordinate and one entry or coefficient a layer.
         """
         entry = 1 if self.points is None else np.abs(over_common_denominator(np.unique(self.points))[0]).max()
         for layer in self.net.layers:
-            numerators, denominator = layer.integers
-            entry *= denominator + np.abs(numerators).sum()
+            entry *= _path_factor(layer)
         return self.net.parameters * int(entry) ** 2
+
+
+def _path_factor(layer: Layer) -> int:
+    """The sum of all that a path can pick up in a layer, in integers."""
+    if isinstance(layer, DenseLayer):
+        numerators, denominator = layer.integers
+        return denominator + np.abs(numerators).sum()
+    tables = exact_concatenation([layer.values, layer.coefficients])
+    numerators, denominator = over_common_denominator(tables)
+    uses = np.bincount(layer.terms, minlength=len(layer.values)).astype(object)
+    return denominator + np.abs(numerators) @ np.tile(uses, 2)
 
 
 def _units(places: np.ndarray, size: int) -> np.ndarray:

@@ -94,7 +94,7 @@ class RowSpace:
                 self._probes[:, self.columns] = self.echelon.kernel(values)
             x, y = self._draw(len(self._probes))
             rows, chosen = np.zeros_like(self._probes), np.empty(len(x), np.int64)
-            span = slice(start, start + 1 + 4 * WORK // self.net.parameters)
+            span = slice(start, start + 1 + 4 * WORK // (self.net.products + frozen.size))
             at = x[:0] if points is None else np.require(points[span], np.uint32, ["C", "W"])
             network = frozen.theta, frozen.layout, frozen.sparse, frozen.size, self.p
             found, done = _select(*network, gates[span], at, x, y, self._probes, rows, chosen)

@@ -178,8 +178,8 @@ class Network(Circuit):
             raise InputError(f"the box {domain} misses {self.clamp}, to which the network clamps") from None
 
     def inner_box(self, box: Any = None) -> Box:
-        """`domain(box)` in inner coordinates."""
-        domain = self.domain(box)
+        """`domain(box)` in inner coordinates. If it may fix inputs, take a `geometry.Restriction`."""
+        domain = self.domain(box).with_interior()
         return domain if self.input_map is None else self.input_map.image(domain)
 
     def as_points(self, points: Any) -> np.ndarray:

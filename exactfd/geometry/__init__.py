@@ -4,6 +4,17 @@ from exactfd.core.limits import TooLarge
 from exactfd.geometry.blocks import Block
 from exactfd.geometry.enumeration import stream
 from exactfd.geometry.region import Region, Regions, iter_regions, regions
+from exactfd.geometry.restriction import Restriction
 from exactfd.geometry.smoothness import nonsmooth
 
-__all__ = ["Block", "Region", "Regions", "TooLarge", "iter_regions", "nonsmooth", "regions", "stream"]
+__all__ = [
+    "Block",
+    "Region",
+    "Regions",
+    "Restriction",
+    "TooLarge",
+    "iter_regions",
+    "nonsmooth",
+    "regions",
+    "stream",
+]

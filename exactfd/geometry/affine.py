@@ -1,7 +1,6 @@
 """The affine map that a network computes on a region: a matrix [A | b], in the user's units on both sides."""
 
-import math
-from fractions import Fraction
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -22,29 +21,13 @@ _SPARE_TERMS = 3  # roundings in a layer besides those of its sums
 def affine_map(net: Network, pattern: np.ndarray) -> np.ndarray:
     """In fractions. It is worked out from the outputs back, as there are usually few of them."""
     on = pattern > 0
-    last = len(net.layers) - 1
+    circuit = in_user_units(net)
+    last = len(circuit.layers) - 1
     # The last row is the constant 1, which gathers the denominators.
-    forms = exact.activate(net.layers[last], np.identity(net.outputs + 1, object), on[net.gates_of(last)])
-    *_, forms = exact.backward(net, on, forms, last)
-    matrix = in_user_inputs(net, ratios(forms[:-1], forms[-1, -1]))
-    if net.output_map is not None:
-        matrix *= np.array(net.output_map.scale)[:, None]
-        matrix[:, -1] += np.array(net.output_map.shift)
-    return matrix
-
-
-def in_user_inputs(net: Network, forms: np.ndarray) -> np.ndarray:
-    """Exact rows [a | b] in inner coordinates, as the same functions of the user's inputs."""
-    if net.input_map is None:
-        return forms
-    constants = forms[:, -1] + forms[:, :-1] @ np.array(net.input_map.shift)
-    return np.column_stack([forms[:, :-1] * np.array(net.input_map.scale), constants])
-
-
-def unit_volume(net: Network) -> Fraction:
-    """That of the inner coordinates' unit cube, in the user's units."""
-    scales = () if net.input_map is None else net.input_map.scale
-    return 1 / abs(math.prod(scales, start=Fraction(1)))
+    forms = np.identity(net.outputs + 1, object)
+    forms = exact.activate(circuit.layers[last], forms, on[circuit.gates_of(last)])
+    *_, forms = exact.backward(circuit, on, forms, last)
+    return ratios(forms[:-1], forms[-1, -1])
 
 
 def rounded_affine_maps(net: Network, patterns: np.ndarray, tolerance: float) -> np.ndarray:
@@ -92,6 +75,7 @@ def _longest_column(layer: Layer) -> int:
     return int(np.bincount(layer.sources).max(initial=0))
 
 
+@lru_cache(maxsize=1)  # regions are asked for their maps one after another
 def in_user_units(net: Network) -> Circuit:
     """The network's layers and gates, between layers for its fixed maps of the inputs and outputs."""
     layers = list(net.layers)

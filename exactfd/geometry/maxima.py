@@ -30,26 +30,17 @@ def region_patterns(net: Circuit, signs: np.ndarray) -> np.ndarray:
     return np.where(contending(net, signs), signs, np.int8(-1))
 
 
-def margins(net: Circuit, on: np.ndarray, forms: np.ndarray) -> np.ndarray:
-    """From the gates' forms, with the gates frozen at `on`, those that are not negative on the region.
+def margin_terms(net: Circuit, on: np.ndarray, gate: int) -> list[int]:
+    """The gates whose absolute values add up to this one's *margin*, which is not negative on the region.
 
-    For a plain gate that is its own form, up to sign. For a match it is how far its loser lies below the
-    maximum: each input but the greatest loses just one match, however those between losers are frozen.
+    That of a plain gate is its own. That of a match is how far its loser lies below the maximum: each input
+    but the greatest loses just one match, however those between losers are frozen.
     """
-    own = np.where(on[:, None], forms, -forms)
-    return add_deficits(net, on, own)
-
-
-def add_deficits(net: Circuit, on: np.ndarray, gaps: np.ndarray) -> np.ndarray:
-    """To each match's row of `gaps`, add how far its winner lies below the maximum."""
-    if net.tournaments is None:
-        return gaps
-    parents, sides = net.tournaments
-    deficits = np.zeros_like(gaps)
-    for depth in reversed(range(len(net.layers))):
-        own = net.gates_of(depth)
-        children = own.start + np.flatnonzero(parents[own] >= 0)
-        deficits[children] = deficits[parents[children]]
-        losers = children[on[parents[children]] != sides[children]]
-        deficits[losers] += gaps[parents[losers]]
-    return gaps + deficits
+    terms = [gate]
+    if net.tournaments is not None:
+        parents, sides = net.tournaments
+        while parents[gate] >= 0:
+            if on[parents[gate]] != sides[gate]:
+                terms.append(int(parents[gate]))
+            gate = parents[gate]
+    return terms

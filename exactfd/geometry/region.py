@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from exactfd.core.box import Box
 from exactfd.core.budget import DEFAULT_SECONDS, Budget
 from exactfd.core.files import PathLike
 from exactfd.core.limits import TooLarge
 from exactfd.errors import InputError
-from exactfd.geometry.affine import affine_map, unit_volume
+from exactfd.geometry.affine import affine_map
 from exactfd.geometry.blocks import Block
 from exactfd.geometry.enumeration import MAX_HELD_BYTES, stream
 from exactfd.geometry.export import labels, write_regions
 from exactfd.geometry.polyhedron import Polyhedron
+from exactfd.geometry.restriction import Restriction
 from exactfd.geometry.smoothness import nonsmooth
 from exactfd.network import Network
 
@@ -31,8 +31,11 @@ MAX_THREADS = 1024  # each holds a few cutters
 class Region:
     """An open convex set of inputs on which every gate keeps one sign. Its geometry is exact."""
 
-    def __init__(self, block: Block, index: int, signs: np.ndarray) -> None:
-        self._block, self._index, self._signs = block, index, signs
+    def __init__(self, part: Restriction, block: Block, index: int, signs: np.ndarray) -> None:
+        self._part = part
+        self._block = block
+        self._index = index
+        self._signs = signs
         self._net = block.net
 
     @property
@@ -53,30 +56,29 @@ class Region:
     @property
     def point(self) -> Vector:
         """A point in the interior."""
-        return tuple(self._net.user_points(self._block.point(self._index)))
+        return tuple(self._part.user_points(self._block.point(self._index)))
 
     @property
     def affine_map(self) -> tuple[tuple[Vector, ...], Vector]:
         """(A, b), with which the network computes A x + b here."""
-        matrix = affine_map(self._net, self._signs)
+        matrix = affine_map(self._part.source, self._signs)
         return _vectors(matrix[:, :-1]), tuple(matrix[:, -1])
 
     @property
     def vertices(self) -> tuple[Vector, ...]:
         """The region's closure is the convex hull of these, plus the cone of `rays`."""
-        return _vectors(self._net.user_points(self._polyhedron.vertices()))
+        return tuple(dict.fromkeys(_vectors(self._part.user_points(self._polyhedron.vertices()))))
 
     @property
     def rays(self) -> tuple[Vector, ...]:
         """The directions in which it is unbounded. If it holds whole lines, each is here in both senses."""
-        rays, fixed = self._polyhedron.rays(), self._net.input_map
-        return _vectors(rays if fixed is None else rays / np.array(fixed.scale))
+        return _vectors(self._part.user_directions(self._polyhedron.rays()))
 
     @property
     def volume(self) -> Fraction | float:
         """A fraction, or infinity."""
         volume = self._polyhedron.volume()
-        return volume if isinstance(volume, float) else volume * unit_volume(self._net)
+        return volume if isinstance(volume, float) else volume * self._part.unit_volume
 
     @cached_property
     def _polyhedron(self) -> Polyhedron:
@@ -89,15 +91,18 @@ class Region:
 class Regions(Sequence[Region]):
     """All the regions of `network` in `domain`, in a fixed order."""
 
-    def __init__(self, network: Network, domain: Box, blocks: list[Block]) -> None:
-        self.network, self.domain, self._blocks = network, domain, blocks
+    def __init__(self, part: Restriction, blocks: list[Block]) -> None:
+        self.network = part.source
+        self.domain = part.box
+        self._part = part
+        self._blocks = blocks
         self._starts = [0, *accumulate(map(len, blocks))]
 
     def __len__(self) -> int:
         return self._starts[-1]
 
     def __iter__(self) -> Iterator[Region]:
-        return (region for block in self._blocks for region in _regions_of(block))
+        return (region for block in self._blocks for region in _regions_of(self._part, block))
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
@@ -105,7 +110,7 @@ class Regions(Sequence[Region]):
         position = range(len(self))[index]
         k = bisect_right(self._starts, position) - 1
         block, i = self._blocks[k], position - self._starts[k]
-        return Region(block, i, block.patterns(i, i + 1)[0])
+        return Region(self._part, block, i, block.patterns(i, i + 1)[0])
 
     @property
     def patterns(self) -> np.ndarray:
@@ -122,7 +127,7 @@ class Regions(Sequence[Region]):
 
     def save(self, path: PathLike) -> None:
         """Write a table of patterns, points, affine maps and volumes, as `exactfd regions --output` does."""
-        write_regions(path, self.network, self.domain, self._blocks, Budget())
+        write_regions(path, self._part, self._blocks, Budget())
 
     def __repr__(self) -> str:
         return f"<{len(self):,} region{'s' * (len(self) != 1)} in {self.domain}>"
@@ -140,15 +145,17 @@ def regions(
     >>> found, found[1].pattern, found[1].volume
     (<3 regions in [-1, 1]>, (1, -1), Fraction(2, 3))
     """
-    blocks, held = [], 0
-    for block in user_blocks(net, box, Budget(budget), jobs):
+    part = Restriction(net, box)
+    blocks = []
+    held = 0
+    for block in user_blocks(part, Budget(budget), jobs):
         blocks.append(block)
         held += block.nbytes
         if held > MAX_HELD_BYTES:
             raise TooLarge(
                 f"the patterns take more than {MAX_HELD_BYTES >> 30} GB: stream them with iter_regions"
             )
-    return Regions(net, net.domain(box), blocks)
+    return Regions(part, blocks)
 
 
 def iter_regions(
@@ -159,20 +166,20 @@ def iter_regions(
     >>> next(iter_regions(Network.random((20, 20, 1)))).label
     '--------------------'
     """
-    return (region for block in user_blocks(net, box, Budget(budget), jobs) for region in _regions_of(block))
+    part = Restriction(net, box)
+    blocks = user_blocks(part, Budget(budget), jobs)
+    return (region for block in blocks for region in _regions_of(part, block))
 
 
-def user_blocks(net: Network, box: Any, budget: Budget, jobs: int | None) -> Iterator[Block]:
+def user_blocks(part: Restriction, budget: Budget, jobs: int | None) -> Iterator[Block]:
     """`stream`, for arguments as users give them."""
-    if not isinstance(net, Network):
-        raise InputError(f"expected a Network, not {type(net).__name__}: open it with exactfd.load")
     if jobs is not None and not (isinstance(jobs, int) and 0 < jobs <= MAX_THREADS):
         raise InputError(f"jobs is {jobs!r}: expected a whole number from 1 to {MAX_THREADS:,}")
-    return stream(net, net.inner_box(box), budget, jobs or os.cpu_count() or 1)
+    return stream(part.net, part.domain, budget, jobs or os.cpu_count() or 1)
 
 
-def _regions_of(block: Block) -> Iterator[Region]:
-    return (Region(block, i, signs) for i, signs in enumerate(block.patterns()))
+def _regions_of(part: Restriction, block: Block) -> Iterator[Region]:
+    return (Region(part, block, i, signs) for i, signs in enumerate(block.patterns()))
 
 
 def _vectors(array: np.ndarray) -> tuple[Vector, ...]:

@@ -87,7 +87,7 @@ def test_ctrl_c_gives_a_lower_bound(cli, monkeypatch):
 @pytest.mark.parametrize(
     "arguments",
     [
-        ["--box", "1:1"],
+        ["--box", "2:1"],
         ["--plot", "r.gif"],
         ["--output", "r.txt"],
         ["--output", "missing/r.csv"],

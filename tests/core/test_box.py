@@ -25,7 +25,7 @@ def test_the_api_and_the_command_line_agree(spec):
 @pytest.mark.parametrize(
     ("spec", "words"),
     [
-        ("1:1", "empty"),
+        ("2:1", "empty"),
         ("0:1,2:-2", "input 2"),
         ("inf:3", "wrong end"),
         ("0:1,0:1,0:1", "3 sides"),

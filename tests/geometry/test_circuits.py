@@ -7,9 +7,12 @@ import numpy as np
 import pytest
 
 from exactfd.core.layer import FIXED
-from exactfd.geometry import nonsmooth, regions, smoothness, stream
+from exactfd.core.passes import floats
+from exactfd.errors import InputError
+from exactfd.geometry import Restriction, nonsmooth, regions, smoothness, stream
 from exactfd.geometry.affine import affine_map, rounded_affine_maps
 from exactfd.geometry.points import on_walls, signs_at
+from exactfd.network import Network
 from tests import reference_graphs
 from tests.cases import random_case
 from tests.graphs import GRAPHS, Sketch, random_graph_case
@@ -39,6 +42,38 @@ def test_named_graphs(name):
 def test_random_graphs():
     for seed in SEEDS:
         check_regions(*random_graph_case(seed))
+
+
+def test_a_box_that_fixes_inputs_is_the_slice_through_them():
+    for seed in range(40):
+        net, _ = random_graph_case(seed) if seed % 2 else random_case(seed, inputs=3)
+        box = [(-1, 2) if (seed + j) % 3 else (Fraction(seed % 4, 3),) * 2 for j in range(net.inputs)]
+        if net.clamp is not None:
+            continue
+        found = regions(net, box)
+        free = [j for j, (low, high) in enumerate(box) if low != high]
+        assert sum(region.volume for region in found) == 3 ** len(free)
+        choices = {reference_graphs.choices_at(net, region.point) for region in found}
+        assert len(choices) == len(found)
+        rng = np.random.default_rng(seed)
+        for _ in range(20):
+            point = [low + (high - low) * Fraction(rng.random()) for low, high in box]
+            assert reference_graphs.choices_at(net, point) in choices
+        for region in found:
+            weights, biases = region.affine_map
+            for point in (region.point, *region.vertices):
+                assert all(low <= x <= high for x, (low, high) in zip(point, box, strict=True))
+                assert tuple(np.array(weights) @ point + biases) == net(point)
+
+
+def test_a_restriction_keeps_the_parameters_and_their_gradients():
+    net = Network.random((3, 4, 2))
+    part = Restriction(net, "-1:1,0.25:0.25,0:0")
+    points = np.array([[0.5], [-0.75]])
+    top = np.ones((2, 2))
+    assert np.allclose(floats.gradients(part.net, points, top), floats.gradients(net, part.lift(points), top))
+    with pytest.raises(InputError, match="fixes input 2"):
+        net.inner_box(part.box)
 
 
 def test_a_maximum_of_four_has_a_region_for_each_winner():

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from exactfd import Network
-from exactfd.geometry.points import on_walls, signs_at
+from exactfd.geometry.points import first_on_wall, on_walls, signs_at
 from tests import reference
 from tests.cases import CASES, random_case
 
@@ -36,3 +36,20 @@ def test_random_cases(seed):
 def test_a_sum_that_floats_get_wrong():
     net = Network([([[1, 1, -1]], [Fraction(-1, 2)]), ([[1]], None)])
     assert signs_at(net, np.array([[2.0**60, 1, 2.0**60]])).tolist() == [[1]]
+
+
+@pytest.mark.parametrize(
+    ("point", "wall"),
+    [
+        ([0.5, 0.5], None),
+        ([0.5, 1], "the clamp of input 2"),
+        ([2, 0.5], None),  # the first gate is 0 all around
+        ([2, 0.25], "layer 1, neuron 2"),
+        ([-3, 7], None),
+    ],
+)
+def test_points_on_and_beyond_the_clamp(point, wall):
+    net = Network([([[1, 0], [1, 4]], [-1, -2]), ([[1, 1]], None)], clamp=(0, 1))
+    given = net.as_points([[0.5, 0.75], point])
+    inner = net.inner_points(given)
+    assert first_on_wall(net, given, inner, signs_at(net, inner)) == (wall and (1, wall))

@@ -143,7 +143,7 @@ def test_bad_arguments():
     net = Network.random((2, 3, 1))
     for call in (
         lambda: regions("net.onnx"),
-        lambda: iter_regions(net, (1, 1)),
+        lambda: iter_regions(net, (2, 1)),
         lambda: regions(net, jobs=0),
     ):
         with pytest.raises(InputError):

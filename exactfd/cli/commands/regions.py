@@ -87,7 +87,8 @@ def command(
                 unwritten.remove(plot)
             if points is not None:
                 _count_on_slice(tally, box, points)
-            elif output is None and shallow.applies(net):  # sorting counts without spelling out n^2 signs
+            elif output is None and net.is_chain and shallow.applies(net) and not domain.fixed:
+                # Sorting counts them without spelling out n^2 signs.
                 tally.add(np.array(shallow.Shallow(net, net.inner_box(box), tally.budget).faults))
             else:
                 _enumerate(tally, box, jobs, output)
@@ -141,6 +142,7 @@ def _count_on_slice(tally: _Tally, box: str | None, points: Any) -> None:
 
 
 def _enumerate(tally: _Tally, box: str | None, jobs: int | None, output: str | None) -> None:
+    from exactfd.geometry import Restriction
     from exactfd.geometry.export import write_regions
     from exactfd.geometry.region import user_blocks
 
@@ -148,12 +150,13 @@ def _enumerate(tally: _Tally, box: str | None, jobs: int | None, output: str | N
         tally.add(block.faults())
         return block
 
-    blocks = user_blocks(tally.net, box, tally.budget, jobs)
+    part = Restriction(tally.net, box)
+    blocks = user_blocks(part, tally.budget, jobs)
     if output is None:
         for block in blocks:
             counted(block)
     else:
-        write_regions(output, tally.net, tally.net.domain(box), map(counted, blocks), tally.budget)
+        write_regions(output, part, map(counted, blocks), tally.budget)
 
 
 def _print(tally: _Tally, place: str, as_json: bool) -> None:

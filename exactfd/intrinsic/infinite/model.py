@@ -86,7 +86,7 @@ class InfiniteNetwork:
     ) -> None:
         self.inputs, self.bias, self.activation = inputs, bool(bias), activation_of(activation)
         self.size = inputs + self.bias
-        self.support = Box.of(support, self.size)
+        self.support = Box.of(support, self.size).with_interior()
         self._sides = np.array(
             [(-np.inf if a is None else a, np.inf if b is None else b) for a, b in self.support.sides], float
         )

@@ -1,7 +1,7 @@
 """Binary activation patterns: reading them as people write them, and the sequences of (1, n, 1)."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -36,6 +36,16 @@ def read_pattern(spec: Any) -> Pattern:
     if not pattern or not all(pattern):
         raise InputError(f"pattern is {spec!r:.60}: expected 0s and 1s for each layer, such as 010,101,1")
     return pattern
+
+
+def listed_patterns(specs: Any) -> list[Any]:
+    """One or more patterns, still unread. A region stands for its own."""
+    if isinstance(specs, str):
+        specs = [specs]
+    given = list(specs) if isinstance(specs, Iterable) else []
+    if not given:
+        raise InputError("expected a list of one or more patterns")
+    return [getattr(spec, "pattern", spec) for spec in given]
 
 
 def _is_one_bit(part: Any) -> bool:

@@ -1,7 +1,7 @@
 """The integer relations among activation patterns (Liang, Sections 2.1 and 2.2)."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,15 @@ from exactfd.core.budget import DEFAULT_SECONDS, Budget
 from exactfd.errors import InputError
 from exactfd.network import Network
 from exactfd.symbolic.notation import combination
-from exactfd.symbolic.patterns import Pattern, in_layers, read_initial, read_pattern, sequence, spell
+from exactfd.symbolic.patterns import (
+    Pattern,
+    in_layers,
+    listed_patterns,
+    read_initial,
+    read_pattern,
+    sequence,
+    spell,
+)
 from exactfd.symbolic.pieces import Pieces, pieces, without_output_relu
 
 MAX_PATTERNS = 3000  # the basis may be a dense square of this side, found in about half a minute
@@ -179,11 +187,9 @@ def _check_count(count: int) -> None:
 
 
 def _read(specs: Any) -> list[np.ndarray]:
-    given = list(specs) if isinstance(specs, Iterable) else []
-    if not given:
-        raise InputError("expected a list of one or more patterns, or a network")
+    given = listed_patterns(specs)
     _check_count(len(given))
-    patterns = [read_pattern(getattr(spec, "pattern", spec)) for spec in given]
+    patterns = list(map(read_pattern, given))
     for number, pattern in enumerate(patterns, 1):
         if list(map(len, pattern)) != list(map(len, patterns[0])):
             raise InputError(

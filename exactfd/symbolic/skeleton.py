@@ -17,7 +17,7 @@ from exactfd.core.layer import FIXED
 from exactfd.errors import InputError
 from exactfd.network import Network, check_architecture
 from exactfd.symbolic.notation import BIAS, AnyEdge, Connection, Edge, Parameter, TensorEntry
-from exactfd.symbolic.patterns import Pattern, in_layers, read_pattern, spell
+from exactfd.symbolic.patterns import Pattern, in_layers, listed_patterns, read_pattern, spell
 
 
 class Skeleton(ABC):
@@ -75,6 +75,9 @@ class Skeleton(ABC):
             bits = next(remaining, ()) if count else ()
             pattern.append(bits + (1,) * (width - len(bits)))
         return tuple(pattern)
+
+    def fit_all(self, specs: Any) -> list[Pattern]:
+        return [self.fit(spec) for spec in listed_patterns(specs)]
 
     def _covers_every_unit(self, pattern: Pattern) -> bool:
         if tuple(map(len, pattern)) != self.widths[1:]:

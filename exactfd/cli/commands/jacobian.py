@@ -1,0 +1,25 @@
+"""exactfd jacobian"""
+
+import click
+
+from exactfd.cli.options import budget_option, json_option
+from exactfd.cli.output import NO_SINGLE_VALUE, print_json
+from exactfd.symbolic.jacobian import symbolic_jacobian
+
+
+@click.command()
+@click.argument("architecture", metavar="ARCH")
+@click.option(
+    "--pattern", "patterns", metavar="BITS,...", multiple=True, required=True, help="One of the set."
+)
+@click.option("--latex", is_flag=True, help="Write LaTeX.")
+@budget_option
+@json_option
+def command(architecture: str, patterns: tuple[str, ...], latex: bool, budget: float, as_json: bool) -> int:
+    """The Jacobian of some patterns as path polynomials, its generic rank, and where that drops."""
+    found = symbolic_jacobian(architecture, patterns, budget)
+    if as_json:
+        print_json(found.to_json(latex))
+    else:
+        click.echo(found.latex() if latex else found)
+    return NO_SINGLE_VALUE if found.rank is None else 0

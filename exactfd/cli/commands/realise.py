@@ -1,0 +1,39 @@
+"""exactfd realise"""
+
+import click
+
+from exactfd.cli.options import json_option
+from exactfd.cli.output import NO_SINGLE_VALUE, note, print_json
+from exactfd.core.budget import DEFAULT_SECONDS
+from exactfd.core.files import check_writable
+from exactfd.symbolic.notation import formula
+from exactfd.symbolic.sequences import realise
+
+_MOST_SHOWN = 30  # parameters of a witness that is printed: its formula grows with its paths
+
+
+@click.command()
+@click.argument("architecture", metavar="ARCH")
+@click.option(
+    "--pattern", "patterns", metavar="BITS,...", multiple=True, required=True, help="From left to right."
+)
+@click.option("--witness", metavar="FILE", help="Save a network that has the sequence.")
+@click.option("--budget", type=float, default=DEFAULT_SECONDS, metavar="SECONDS", help="Give up after this.")
+@json_option
+def command(
+    architecture: str, patterns: tuple[str, ...], witness: str | None, budget: float, as_json: bool
+) -> int:
+    """Decide whether a generic network of ARCH, which has one input, has this sequence of patterns."""
+    check_writable(witness)
+    found = realise(architecture, patterns, budget)
+    if witness is not None and found.witness is None:
+        note(f"{witness} was not written: there is no witness.")
+    elif witness is not None and found.witness is not None:
+        found.witness.save(witness)
+    if as_json:
+        print_json(found.to_json())
+    else:
+        click.echo(found)
+        if found.witness is not None and found.witness.parameters <= _MOST_SHOWN:
+            click.echo(f"  {formula(found.witness)}")
+    return NO_SINGLE_VALUE if found.realisable is None else 0

@@ -17,19 +17,27 @@ from exactfd.core.algebra import primes
 from exactfd.core.budget import Budget
 from exactfd.core.numbers import fractions
 from exactfd.jacobian import kernel
-from exactfd.rank import enumeration, refinement, span
-from exactfd.rank.above import FromAbove
+from exactfd.rank import policy
+from exactfd.rank.bounds import Bounds
+from exactfd.rank.policy import Strategy
 from exactfd.rank.question import Question
-from exactfd.rank.search import by_search
+from exactfd.rank.routes.sampling import Sampling
+from exactfd.rank.routes.span import Span
 from tests import reference
 from tests.cases import random_case
 
 
 def searched(net, box, zeros="off", budget=20):
     """The dimension by walls and facts alone."""
-    question = Question(net, Budget(budget), net.domain(box), zeros=zeros)
-    question.bounds.tighten(by_search(question))
-    return question.result()
+    strategy = Strategy(Question.pose(net, box, zeros=zeros), Budget(budget))
+    return strategy.follow(strategy.by_search()).result()
+
+
+def result_of(net, box, report, zeros="off"):
+    """The result that one bound alone gives."""
+    bounds = Bounds(Question.pose(net, box, zeros=zeros))
+    bounds.record(report)
+    return bounds.result()
 
 
 def with_vanishing_weights(net, rng):
@@ -54,20 +62,20 @@ def lattice_points(net, rng):
 
 
 SIDES = {
-    "kernel": [(span, "MAX_ROWS", 0)],
-    "local": [(span, "MAX_ROWS", 0), (kernel, "_JOINT_PRIMES", 1), (kernel, "_FEW", 0)],
-    "relations": [(span, "MAX_COLUMNS", 0)],
+    "kernel": [(policy, "MAX_ROWS", 0)],
+    "local": [(policy, "MAX_ROWS", 0), (kernel, "_JOINT_PRIMES", 1), (kernel, "_FEW", 0)],
+    "relations": [(policy, "MAX_COLUMNS", 0)],
 }
 # What only large networks get by default.
 NARROW = {
     "support": [
-        (enumeration, "MAX_WHOLE", 0),
-        (span, "_SUPPORT_SHARE", 0),
-        (span, "_SUPPORT_SECONDS", 0),
-        (span, "MAX_ROWS", 0),
-        (span.Span, "_by_kernel", lambda *_: iter(())),
+        (policy, "MAX_WHOLE", 0),
+        (policy, "SUPPORT_SHARE", 0),
+        (policy, "SUPPORT_START", 0),
+        (policy, "MAX_ROWS", 0),
+        (Span, "by_kernel", lambda *_: iter(())),
     ],
-    "narrow": [(refinement, "MAX_WHOLE", 0), (FromAbove, "_by_sparse_vectors", lambda _: iter(()))],
+    "narrow": [(policy, "MAX_WHOLE", 0), (Sampling, "by_sparse_vectors", lambda *_: iter(()))],
 }
 
 

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass
+from enum import Enum, auto
 from numbers import Real
 
 from exactfd.errors import InputError, OutOfBudget
@@ -78,6 +79,10 @@ class Budget:
     def spend(self, operations: float) -> None:
         """Check the limits, and count the work of the step that is about to run."""
         self.check()
+        self.count(operations)
+
+    def count(self, operations: float) -> None:
+        """Count work, where stopping would leave something half done."""
         self._meter.operations += operations
 
     def turn(self, operations: float) -> "Budget":
@@ -95,3 +100,29 @@ class Budget:
     def report(self, status: str, share: float | None = None) -> None:
         if self.progress is not None:
             self.progress(status, share)
+
+
+class Ending(Enum):
+    FINISHED = auto()
+    OUT_OF_BUDGET = auto()
+    INTERRUPTED = auto()
+
+
+def until_stopped(work: Callable[[], None]) -> Ending:
+    """Run work that keeps what it has found so far. This is the one place where Ctrl-C becomes a result."""
+    try:
+        work()
+    except OutOfBudget:
+        return Ending.OUT_OF_BUDGET
+    except (KeyboardInterrupt, Exception) as error:
+        if not is_interrupt(error):
+            raise
+        return Ending.INTERRUPTED
+    return Ending.FINISHED
+
+
+def is_interrupt(error: BaseException | None) -> bool:
+    """click, numba and half-done imports each wrap Ctrl-C in an exception of their own."""
+    while error is not None and not isinstance(error, KeyboardInterrupt):
+        error = error.__cause__ or error.__context__
+    return error is not None

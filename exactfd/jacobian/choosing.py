@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from copy import copy
 from functools import cached_property
+from random import Random
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from exactfd.core.algebra.sparse import Vector
 from exactfd.core.budget import Budget
 from exactfd.core.passes.modular import Frozen
 from exactfd.jacobian.space import RowSpace
+
+_RESIDUE_WORK = 10  # operations for each parameter of a network modulo a new prime
 
 
 class Chooser:
@@ -71,7 +74,7 @@ class Lifter:
 
     def __init__(self, space: RowSpace, points: np.ndarray | None = None, denominator: int = 1) -> None:
         self.space, self.basis, self.points = space, space.basis, points
-        self._fresh = primes(space.net.denominator, denominator, random=True)
+        self._fresh = primes(space.net.denominator, denominator, random=Random(space.p))
         self._networks: dict[int, Frozen] = {}
 
     def lift(self, vectors: np.ndarray, free: np.ndarray, budget: Budget) -> Iterator[list[Vector]]:
@@ -86,6 +89,9 @@ class Lifter:
                 rows = np.flatnonzero(entries.any(axis=1))
                 if 2 * len(columns) < len(rows):
                     rows = rows[Echelon(len(columns), space.p).add(entries[rows], budget)]
+            budget.count(
+                len(rows) * (space.net.products + len(columns)) + _RESIDUE_WORK * space.net.parameters
+            )
             x = basis.x[rows] if self.points is None else self.points[basis.index[rows]]
             matrix = self._networks[q].rows(
                 basis.gates[rows], residues(x, q), residues(basis.y[rows], q), columns

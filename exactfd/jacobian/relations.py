@@ -3,12 +3,14 @@
 import math
 from collections.abc import Iterator
 from functools import cached_property
+from random import Random
 
 import numpy as np
 
 from exactfd.core.algebra import Echelon, matmul, primes, residues
 from exactfd.core.algebra.echelon import block_size
 from exactfd.core.algebra.lifting import UnluckyPrime, lift_kernel
+from exactfd.core.algebra.modular import PRODUCT_WORK
 from exactfd.core.algebra.sparse import Vector
 from exactfd.core.budget import Budget
 from exactfd.core.layer import DenseLayer, Layer
@@ -43,7 +45,7 @@ class RowList:
         across = tuple(np.ascontiguousarray(part[places[len(left) :]].T) for part in (h, g))
         step = block_size(len(right))
         for start in range(0, len(left), step):
-            budget.check()
+            budget.spend(min(step, len(left)) * len(right) * (h.shape[1] + g.shape[1]) * PRODUCT_WORK)
             some = places[: len(left)][start : start + step]
             yield frozen.gram(h[some], g[some], *across)
 
@@ -55,7 +57,7 @@ class RowList:
         numbers = np.arange(count or self.count)
         form = Echelon(len(numbers), p)
         for block in self.gram(p, numbers, numbers, budget):
-            form.add(block)
+            form.add(block, budget)
             yield form
 
     def relations(self, form: Echelon, budget: Budget) -> Iterator[list[Vector]]:
@@ -65,11 +67,11 @@ class RowList:
             # The pivots among the columns determine the solution. A few more rows expose a wrong guess early.
             small, count = Echelon(len(columns), q), np.isin(columns, form.pivots).sum() + 4
             for block in self.gram(q, columns[:count], columns, budget):
-                small.add(block)
+                small.add(block, budget)
             return small
 
         found: list[Vector] = []
-        others = primes(self.net.denominator, self.denominator, random=True)
+        others = primes(self.net.denominator, self.denominator, random=Random(form.p))
         for vectors in lift_kernel(form.kernel(), form.free, form.p, solve, others, budget):
             found += vectors
             yield []

@@ -7,7 +7,7 @@ import numpy as np
 
 from exactfd.core.algebra import Echelon
 from exactfd.core.algebra.echelon import block_size
-from exactfd.core.algebra.modular import add_product, power, u64
+from exactfd.core.algebra.modular import PRODUCT_WORK, add_product, power, u64
 from exactfd.core.budget import Budget
 from exactfd.core.jit import jit
 from exactfd.core.passes.compiled import (
@@ -22,6 +22,8 @@ from exactfd.core.passes.compiled import (
 )
 from exactfd.core.passes.modular import WORK, Frozen
 from exactfd.network import Network
+
+_PASS_WORK = 0.5  # operations for each weight, in the test of one pattern: half of the gates are off
 
 
 class Rows(NamedTuple):
@@ -41,7 +43,8 @@ class RowSpace:
     """
 
     def __init__(self, net: Network, p: int, support: tuple[np.ndarray, np.ndarray] | None = None) -> None:
-        self.net, self.p = net, p
+        self.net = net
+        self.p = p
         self.frozen = Frozen(net, p)
         self.gauge = None if support is None else support[0]
         self.columns: np.ndarray = np.arange(net.parameters) if support is None else support[1]
@@ -82,30 +85,42 @@ class RowSpace:
     def adding(self, gates: np.ndarray, budget: Budget, points: np.ndarray | None = None) -> Iterator[None]:
         """As `add`, with a pause after each step."""
         gates = np.require(gates, np.bool_, ["C", "W"])
-        frozen, start, first_index = self.frozen, 0, self.seen
-        self.seen += len(gates)
+        frozen = self.frozen
+        network = frozen.theta, frozen.layout, frozen.sparse, frozen.size, self.p
+        pass_work = self.net.products + frozen.size
         most = min(self.net.architecture_bound, len(self.columns))
+        first_index = self.seen
+        self.seen += len(gates)
+        start = 0
         while start < len(gates) and self.rank < most:
             budget.check()
             if self._probes is None:
-                count = min(block_size(len(self.columns)), most - self.rank, self._hope)
-                values = self._rng.integers(0, self.p, (count, len(self.echelon.free)), np.uint32)
-                self._probes = np.zeros((count, self.net.parameters), np.uint32)
-                self._probes[:, self.columns] = self.echelon.kernel(values)
+                self._probes = self._random_kernel_vectors(min(most - self.rank, self._hope), budget)
             x, y = self._draw(len(self._probes))
-            rows, chosen = np.zeros_like(self._probes), np.empty(len(x), np.int64)
-            span = slice(start, start + 1 + 4 * WORK // (self.net.products + frozen.size))
+            rows = np.zeros_like(self._probes)
+            chosen = np.empty(len(x), np.int64)
+            span = slice(start, start + 1 + 4 * WORK // pass_work)
             at = x[:0] if points is None else np.require(points[span], np.uint32, ["C", "W"])
-            network = frozen.theta, frozen.layout, frozen.sparse, frozen.size, self.p
             found, done = _select(*network, gates[span], at, x, y, self._probes, rows, chosen)
+            budget.count((done + 4 * found) * pass_work * _PASS_WORK + found * rows.size * 4 * PRODUCT_WORK)
             if found:
-                self._probes, self._hope = None, 4 * found + 16
+                self._probes = None
+                self._hope = 4 * found + 16
+                budget.count(self.echelon.work(found))
                 kept = np.flatnonzero(self.echelon.add(rows[:found].take(self.columns, axis=1)))
                 index = start + chosen[kept]
                 self._parts.append(Rows(first_index + index, gates[index], x[kept], y[kept]))
                 self.rank += len(kept)
             start += done
             yield
+
+    def _random_kernel_vectors(self, count: int, budget: Budget) -> np.ndarray:
+        count = min(count, block_size(len(self.columns)))
+        budget.count(count * self.echelon.tail.size * PRODUCT_WORK)
+        values = self._rng.integers(0, self.p, (count, len(self.echelon.free)), np.uint32)
+        vectors = np.zeros((count, self.net.parameters), np.uint32)
+        vectors[:, self.columns] = self.echelon.kernel(values)
+        return vectors
 
     def _draw(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         x = self._rng.integers(1, self.p, (count, self.net.inputs + 1), np.uint32)
@@ -171,8 +186,10 @@ def _select(
     """
     count, columns = probes.shape
     zero = np.int64(0)
-    h, g = np.zeros(size, np.uint32), np.zeros(size, np.uint32)
-    mix, products = np.zeros((count, count), np.uint32), np.zeros(count, np.uint32)
+    h = np.zeros(size, np.uint32)
+    g = np.zeros(size, np.uint32)
+    mix = np.zeros((count, count), np.uint32)
+    products = np.zeros(count, np.uint32)
     for k in range(count):
         mix[k, k] = 1
     at = zero
@@ -182,7 +199,8 @@ def _select(
         at = first_failure(theta, layout, sparse, size, p, gates, at, points, x[k], y[k], vector[0])  # type: ignore
         if at == len(gates):
             return k, len(gates)
-        chosen[k], row = at, rows[k]
+        chosen[k] = at
+        row = rows[k]
         both_passes(theta, layout, sparse, p, gates[at], x[k], y[k], h, g)
         write_gradient(row, layout, sparse, p, h, g)
         for j in range(count):

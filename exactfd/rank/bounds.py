@@ -1,85 +1,134 @@
-"""The two bounds, and the race of the routes that tighten them."""
+"""What is known so far about one question, and the loop that follows a route and records its reports."""
 
-import heapq
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+import math
 
-from exactfd.core.budget import Budget, Clock
-from exactfd.errors import OutOfBudget
-from exactfd.network import Network
+from exactfd.core.budget import Budget, Ending, until_stopped
+from exactfd.rank.evidence import Evidence
+from exactfd.rank.question import Question
+from exactfd.rank.reports import AtLeast, AtMost, Census, Doing, Fault, Limited, Probably, Report, Route
+from exactfd.rank.result import Dimension
 
-Route = Iterator[None]
-"""Work that tightens the bounds, and pauses now and then. It ends when it can do no more."""
+FAILURE_BITS = 64  # `probable` is wrong with probability under 2^-64
 
 
 class Bounds:
-    """Each bound comes with a function that gives its evidence, which is built only if it is asked for."""
+    """Routes may read it. Only `follow` and `record` change it."""
 
-    def __init__(self, net: Network, budget: Budget) -> None:
-        self.budget = budget
-        self.lower: tuple[int, Callable[[], Any]] = (0, lambda: None)
-        self.upper: tuple[int, Callable[[], Any]] = (net.architecture_bound, lambda: None)
-        self.probable = False
-        self.interrupted = False
+    def __init__(self, question: Question) -> None:
+        self.question = question
+        self.below = AtLeast(0, lambda: None)
+        self.above = AtMost(question.net.architecture_bound, lambda: None)
+        self.doubt = 1.0  # that the lower bound is the dimension
+        self.census: Census | None = None
+        self.fault = -1
+        self.limit = ""
+        self.ending = Ending.FINISHED
+
+    @property
+    def lower(self) -> int:
+        return self.below.value
+
+    @property
+    def upper(self) -> int:
+        return self.above.value
 
     @property
     def met(self) -> bool:
-        return self.lower[0] == self.upper[0]
+        return self.lower == self.upper
 
-    def at_least(self, value: int, evidence: Callable[[], Any]) -> None:
-        if value > self.lower[0]:
-            self.lower = (value, evidence)
-            self.probable = False
-        self._assert_order()
+    @property
+    def probable(self) -> bool:
+        return self.doubt < 2.0**-FAILURE_BITS
 
-    def at_most(self, value: int, evidence: Callable[[], Any]) -> None:
-        if value < self.upper[0]:
-            self.upper = (value, evidence)
-        self._assert_order()
+    @property
+    def undefined(self) -> bool:
+        return self.census is not None and not self.census.counted
 
-    def _assert_order(self) -> None:
-        if self.lower[0] > self.upper[0]:
-            raise AssertionError(f"a bug in exactfd: the bounds {self.lower[0]} and {self.upper[0]} cross")
+    @property
+    def interrupted(self) -> bool:
+        return self.ending is Ending.INTERRUPTED
 
-    def report(self, doing: str) -> None:
-        low, high = self.lower[0], self.upper[0]
-        self.budget.report(f"{low:,} <= dimension <= {high:,}: {doing}", low / high if high else 1)
+    def follow(self, route: Route, budget: Budget) -> "Bounds":
+        """Until the question is settled, the route ends, the budget ends, or the user interrupts."""
 
-    def tighten(self, route: Route, prove: bool = True) -> None:
-        """Follow a route until the bounds meet, it ends, the budget ends, or the user interrupts."""
-        try:
-            for _ in route:
-                if self.met or (self.probable and not prove):
-                    return
-                self.budget.check()
-        except OutOfBudget:
-            pass
-        except (KeyboardInterrupt, SystemError) as error:
-            # numba wraps an interrupt that arrives while it hands back a result.
-            cause: BaseException | None = error
-            while isinstance(cause, SystemError):
-                cause = cause.__cause__
-            if not isinstance(cause, KeyboardInterrupt):
-                raise
-            self.interrupted = True
+        def run() -> None:
+            for report in route:
+                self.record(report)
+                if isinstance(report, Doing):
+                    status = f"{self.lower:,} <= dimension <= {self.upper:,}: {report.activity}"
+                    budget.report(status, self.lower / self.upper if self.upper else 1)
+                # Reports that belong together come in a row, and only the last of them is a place to stop.
+                if report is None or isinstance(report, Doing):
+                    if self.met or self.undefined or (self.probable and not self.question.prove):
+                        return
+                    budget.check()
 
+        self.ending = until_stopped(run)
+        return self
 
-def race(routes: Iterable[tuple[float, Route]], shares: Sequence[float] = ()) -> Route:
-    """Share the time among routes, evenly or by `shares`. Each starts with a handicap in seconds, so the
-    most promising goes first, and a wrong guess about which that is costs only a small factor."""
-    queue = sorted((handicap, number, route) for number, (handicap, route) in enumerate(routes))
-    while queue:
-        used, number, route = heapq.heappop(queue)
-        start = Clock.now()
-        for _ in route:
-            used += (Clock.now() - start) / (shares[number] if shares else 1)
-            heapq.heappush(queue, (used, number, route))
-            break
-        yield
+    def record(self, report: Report | None) -> None:
+        match report:
+            case AtLeast(value=value) if value > self.lower:
+                self.below = report
+                self.doubt = 1.0
+            case AtMost(value=value) if value < self.upper:
+                self.above = report
+            case Probably(value=value, doubt=doubt) if value == self.lower:
+                self.doubt = doubt
+            case Census():
+                self.census = report
+            case Fault(gate=gate) if self.fault < 0:
+                self.fault = gate
+            case Limited(reason=reason):
+                self.limit = reason
+        if self.lower > self.upper:
+            raise AssertionError(f"a bug in exactfd: the bounds {self.lower} and {self.upper} cross")
 
+    def result(self, *notes: str) -> Dimension:
+        question = self.question
+        below = self.below
+        above = self.above
 
-def for_seconds(route: Route, seconds: float) -> Route:
-    """Follow a route for about so long. It can be taken up again afterwards."""
-    end = Clock.now() + seconds
-    while Clock.now() < end and next(route, True) is None:
-        yield
+        def gather() -> Evidence:
+            proofs = below.evidence(), above.evidence()
+            return Evidence(question.model, question.box, question.points, question.zeros, *proofs)
+
+        status = self._status()
+        return Dimension(
+            value=self.lower if status in ("proved", "probable") else None,
+            lower=self.lower,
+            upper=self.upper,
+            status=status,
+            parameters=question.model.parameters,
+            architecture_bound=question.net.architecture_bound,
+            nonsmooth=self.census.nonsmooth if self.census else None,
+            notes=(*question.notes, *notes, *self._why_open(status)),
+            regions=self.census.regions if self.census else None,
+            domain=question.subject,
+            interrupted=self.interrupted,
+            error_bound=self.doubt if self.doubt < 1 and not self.met else None,
+            gather=None if self.undefined else gather,
+        )
+
+    def _status(self) -> str:
+        if self.undefined:
+            return "undefined"
+        if self.met:
+            return "proved"
+        return "probable" if self.probable else "bounded"
+
+    def _why_open(self, status: str) -> list[str]:
+        """What stopped the work, and whether more time would help."""
+        notes = []
+        if status == "bounded" and self.doubt <= 1 / 2:
+            bits = math.floor(-math.log2(self.doubt))
+            notes.append(f"the dimension is {self.lower:,}, except with probability under 2^-{bits}")
+        if self.met or self.undefined:
+            return notes
+        if self.interrupted:
+            notes.append("interrupted")
+        elif self.limit:
+            notes.append(f"{self.limit}, so a longer budget cannot close the gap")
+        elif self.ending is Ending.OUT_OF_BUDGET:
+            notes.append("the budget ended; a longer one may close the gap")
+        return notes

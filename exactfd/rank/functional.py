@@ -1,24 +1,14 @@
-"""`dimension`: checks the question, and chooses the routes."""
+"""`dimension`: poses the question, follows the routes, and words the answer."""
 
 from dataclasses import replace
-from itertools import takewhile
 from typing import Any
 
-from exactfd.core.budget import DEFAULT_SECONDS, Budget, Progress
-from exactfd.errors import InputError
+from exactfd.core.budget import DEFAULT_SECONDS, SECOND, Budget, Progress
 from exactfd.network import Network
-from exactfd.rank import univariate
-from exactfd.rank.batch import by_points
-from exactfd.rank.bounds import Route, for_seconds, race
-from exactfd.rank.enumeration import by_enumeration, expected_seconds
+from exactfd.rank.bounds import Bounds
+from exactfd.rank.policy import Strategy
 from exactfd.rank.question import Question
 from exactfd.rank.result import Dimension
-from exactfd.rank.search import by_search
-from exactfd.rank.span import dense_seconds
-
-_QUICK_SECONDS = 0.02  # an enumeration so short ends before a search has got going
-_SIDE_START = 0.5  # seconds of search before an enumeration is tried beside it
-_FEW_INPUTS = 8  # with more, even the first regions are slow to come
 
 
 def dimension(
@@ -41,76 +31,42 @@ def dimension(
     >>> dimension(Network.random((2, 5, 5, 1), seed=0), box=(-1, 1)).value
     37
     """
-    question = Question.pose(net, box, zeros, Budget(budget, progress))
-    question.prove = prove
-    if points is not None:
-        if box is not None:
-            raise InputError("give a box or a batch of points, not both")
-        question.points = net.as_points(points)
-    return answer(question, zeros == "off")
+    limit = Budget(budget, progress)
+    return answer(Strategy(Question.pose(net, box, points, zeros, prove), limit))
 
 
-def answer(question: Question, allow_walls: bool = False) -> Dimension:
-    question.bounds.tighten(_route(question, allow_walls), question.prove)
-    if question.fault >= 0:
-        question.notes.append(_about_zeros(question))
-    return question.result()
+def answer(strategy: Strategy) -> Dimension:
+    """Follow the best routes. If they meet a non-smooth region, also try the other convention for zeros."""
+    bounds = strategy.follow()
+    if bounds.fault < 0:
+        return bounds.result()
+    note = _about_fault(bounds)
+    if bounds.interrupted:
+        return bounds.result(note)
+    other = _by_other_convention(strategy)
+    if other.undefined or other.met:
+        value = "undefined" if other.undefined else f"{other.lower:,}"
+        note += f"; with zeros={other.question.zeros} the dimension is {value}"
+    return replace(bounds.result(note), interrupted=other.interrupted)
 
 
-def _route(question: Question, allow_walls: bool) -> Route:
-    if question.points is not None:
-        return by_points(question, allow_walls)
-    if univariate.applies(question.net):
-        return _by_breakpoints(question)
-    return _by_regions_or_walls(question)
-
-
-def _by_regions_or_walls(question: Question) -> Route:
-    """Walls soon settle a network that is at its bound, so they get a part of what enumeration would take."""
-    net, expected = question.net, expected_seconds(question.net)
-    enumeration, search = by_enumeration(question), by_search(question)
-    if expected > _QUICK_SECONDS:
-        # A small box holds far fewer regions than expected, so enumeration is tried on the side.
-        side = [(_SIDE_START, enumeration)] if net.inputs <= _FEW_INPUTS else []
-        for _ in for_seconds(race([(0, search), *side], (1, 0.25)), expected / 5):
-            if question.visited is not None:
-                break
-            yield
-    waiting = min(10 * (expected + dense_seconds(net, net.parameters)) + 1, question.budget.remaining / 2)
-    unlisted = takewhile(lambda _: question.visited is None, search)
-    yield from race([(0, enumeration), (waiting, unlisted)], (1, 0.25))
-    yield from search
-
-
-def _by_breakpoints(question: Question) -> Route:
-    found = univariate.shallow_dimension(question.net, question.domain, question.budget)
-    question.regions, question.nonsmooth, question.fault = found.regions, found.nonsmooth, found.gate
-    value = found.value if question.zeros == "off" else found.smooth_value
-    question.undefined = value is None
-    question.bounds.at_least(value or 0, lambda: found)
-    question.bounds.at_most(value or 0, lambda: found)
-    yield
-
-
-def _about_zeros(question: Question) -> str:
-    """Name a neuron that is 0 where it matters, and give the other convention's value if it is cheap."""
-    what = "region" if question.points is None else "point"
-    fault = f"{question.net.gate_name(question.fault)} is exactly 0"
-    if question.undefined:
-        note = f"no {what} is parametrically smooth: {fault}"
+def _about_fault(bounds: Bounds) -> str:
+    what = "region" if bounds.question.points is None else "point"
+    fault = f"{bounds.question.net.gate_name(bounds.fault)} is exactly 0"
+    if bounds.undefined:
+        return f"no {what} is parametrically smooth: {fault}"
+    if bounds.census is None:
+        subject = f"some {what}s are"
+    elif bounds.census.nonsmooth == 1:
+        subject = f"1 {what} is"
     else:
-        count = "some" if question.nonsmooth is None else f"{question.nonsmooth:,}"
-        note = f"{count} {what}{' is' if count == '1' else 's are'} not parametrically smooth: {fault} on one"
-    if question.bounds.interrupted:
-        return note
-    budget = question.budget.within(1 + question.budget.elapsed)
-    other = replace(question, budget=budget, zeros="exclude" if question.zeros == "off" else "off")
-    other.undefined = False
-    other.bounds.tighten(
-        _route(other, True) if question.visited is None else by_enumeration(other), other.prove
-    )
-    question.bounds.interrupted = other.bounds.interrupted
-    if other.undefined or other.bounds.met:
-        value = "undefined" if other.undefined else f"{other.bounds.lower[0]:,}"
-        note += f"; with zeros={other.zeros} the dimension is {value}"
-    return note
+        subject = f"{bounds.census.nonsmooth:,} {what}s are"
+    return f"{subject} not parametrically smooth: {fault} on one"
+
+
+def _by_other_convention(first: Strategy) -> Bounds:
+    """It gets as much work again as the question took, and a little more."""
+    zeros = "exclude" if first.question.zeros == "off" else "off"
+    question = replace(first.question, zeros=zeros, allow_walls=True)
+    second = Strategy(question, first.budget.turn(SECOND + first.budget.work))
+    return second.follow(None if first.enumeration.gates is None else second.by_enumeration())

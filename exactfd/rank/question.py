@@ -1,112 +1,65 @@
-"""One question about dimension while it is being worked on: what is asked, and what is known so far."""
+"""One question about dimension."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from exactfd.core.box import Box
-from exactfd.core.budget import Budget
 from exactfd.errors import InputError
-from exactfd.jacobian import RowSpace
 from exactfd.network import Network
-from exactfd.rank.bounds import Bounds
-from exactfd.rank.evidence import Evidence
-from exactfd.rank.result import Dimension
-
-if TYPE_CHECKING:
-    from exactfd.rank.walls import WallSearch
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
 class Question:
-    """`box` and `points` are in the user's units. `fault` is a gate that made something non-smooth.
+    """The rank of `model`'s Jacobian over `box`, or over `points`. Both are in the user's units.
 
-    `visited` is set once enumeration is complete: the patterns that count, and their rows if reduced.
+    `zeros` is "off" or "exclude". A point may lie on a wall only if `allow_walls`. Without `prove`, the
+    status `probable` will do.
     """
 
-    net: Network
-    budget: Budget
+    model: Network
     box: Box
     points: np.ndarray | None = None
     zeros: str = "off"
+    allow_walls: bool = False
     prove: bool = True
-    regions: int | None = None
-    nonsmooth: int | None = None
-    fault: int = -1
-    undefined: bool = False
-    visited: tuple[np.ndarray, RowSpace | None] | None = None
-    notes: list[str] = field(default_factory=list)
+    notes: tuple[str, ...] = ()
 
     @classmethod
-    def pose(cls, net: Network, box: Any, zeros: str | None, budget: Budget) -> "Question":
+    def pose(
+        cls, net: Network, box: Any = None, points: Any = None, zeros: str | None = None, prove: bool = True
+    ) -> "Question":
         """The question that a user's arguments ask, once they are checked."""
         if not isinstance(net, Network):
             raise InputError(f"net is a {type(net).__name__}: expected a Network, as `load` gives")
         if zeros not in (None, "off", "exclude"):
             raise InputError(f"zeros is {zeros!r}: expected 'off' or 'exclude'")
-        question = cls(net, budget, net.domain(box), zeros=zeros or "off")
-        if box is not None and question.box != Box.of(box, net.inputs):
-            question.notes.append("the box was cut to the one that the network clamps its inputs to")
-        return question
+        if box is not None and points is not None:
+            raise InputError("give a box or a batch of points, not both")
+        domain = net.domain(box)
+        notes = net.notes
+        if box is not None and domain != Box.of(box, net.inputs):
+            notes += ("the box was cut to the one that the network clamps its inputs to",)
+        batch = None if points is None else net.as_points(points)
+        return cls(net, domain, batch, zeros or "off", zeros == "off", prove, notes)
 
-    @cached_property
-    def bounds(self) -> Bounds:
-        return Bounds(self.net, self.budget)
+    @property
+    def net(self) -> Network:
+        """The network that the routes work on, which has no softmax."""
+        return self.model.contrasts
 
     @cached_property
     def domain(self) -> Box:
         """The box in inner coordinates."""
-        return self.net.inner_box(self.box)
+        return self.model.inner_box(self.box)
 
-    @cached_property
-    def walls(self) -> "WallSearch":
-        from exactfd.rank.walls import WallSearch  # small networks start sooner without it
+    @property
+    def subject(self) -> str:
+        """The box or the batch, in words."""
+        return str(self.box) if self.points is None else f"a batch of {len(self.points):,} points"
 
-        return WallSearch(self.net, self.domain, self.zeros == "exclude")
-
-    @contextmanager
-    def searching(self) -> Iterator["WallSearch"]:
-        """The wall search, whose gains count even if its work is cut short."""
-        walls = self.walls
-        try:
-            yield walls
-        finally:
-            self.bounds.at_least(walls.lower, walls.evidence)
-            self.fault = max(self.fault, walls.fault)
-        self.bounds.report("searching for walls")
-
-    def counted(self, faults: np.ndarray) -> np.ndarray:
-        """Which of some regions or points count, given the gate at fault in each, or -1."""
-        self.fault = self.fault if self.fault >= 0 else int(faults.max(initial=-1))
+    def counts(self, faults: np.ndarray) -> np.ndarray:
+        """Which of some regions or points count, given the gate that makes each non-smooth, or -1."""
         return (faults < 0) | (self.zeros == "off")
-
-    def result(self) -> Dimension:
-        net, bounds = self.net, self.bounds
-        (lower, below), (upper, above) = bounds.lower, bounds.upper
-        status = "proved" if bounds.met else "probable" if bounds.probable else "bounded"
-        status = "undefined" if self.undefined else status
-        notes = [*net.notes, *self.notes]
-        if not bounds.met and (bounds.interrupted or not self.budget.remaining):
-            notes.append(
-                "interrupted" if bounds.interrupted else "the budget ended; a longer one may close the gap"
-            )
-        return Dimension(
-            lower if status in ("proved", "probable") else None,
-            lower,
-            upper,
-            status,
-            net.parameters,
-            net.architecture_bound,
-            self.nonsmooth,
-            tuple(notes),
-            self.regions,
-            str(self.box) if self.points is None else f"a batch of {len(self.points):,} points",
-            bounds.interrupted,
-            None
-            if self.undefined
-            else lambda: Evidence(net, self.box, self.points, self.zeros, below(), above()),
-        )

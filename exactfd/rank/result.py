@@ -14,7 +14,8 @@ class Dimension:
     """`lower` and `upper` are proved. `value` is None unless the status is `proved` or `probable`.
 
     `regions` and `nonsmooth` count the regions of the domain and the non-smooth ones among them (for a batch,
-    its points in such regions), and are None where they were not counted.
+    its points in such regions), and are None where they were not counted. Where the bounds are apart,
+    `error_bound` may bound the probability that the dimension is greater than `lower`.
     """
 
     value: int | None
@@ -28,6 +29,7 @@ class Dimension:
     regions: int | None = None
     domain: str = ""
     interrupted: bool = False
+    error_bound: float | None = None
     gather: Callable[[], Evidence] | None = field(default=None, compare=False)
 
     @property
@@ -41,7 +43,7 @@ class Dimension:
         return vars(self) | {"gather": None}  # the evidence holds live work, and stays in its process
 
     def to_json(self) -> dict[str, Any]:
-        keys = "lower upper status parameters architecture_bound nonsmooth regions domain notes"
+        keys = "lower upper status parameters architecture_bound nonsmooth regions domain notes error_bound"
         return {"dimension": self.value} | {key: getattr(self, key) for key in keys.split()}
 
     @property

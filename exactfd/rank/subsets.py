@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 
@@ -11,9 +10,10 @@ from exactfd.core.algebra.lifting import UnluckyPrime
 from exactfd.core.budget import DEFAULT_SECONDS, Budget
 from exactfd.errors import InputError
 from exactfd.network import Network
+from exactfd.rank.policy import MAX_ROWS, Strategy
 from exactfd.rank.question import Question
 from exactfd.rank.result import Dimension
-from exactfd.rank.span import MAX_ROWS, Span
+from exactfd.rank.routes.span import Span
 
 
 def span_dimension(
@@ -21,16 +21,17 @@ def span_dimension(
     gates: np.ndarray,
     points: np.ndarray | None = None,
     budget: Budget | None = None,
-    witness: Callable[[int], Any] | None = None,
+    witness: Callable[[int], np.ndarray] | None = None,
 ) -> Dimension:
     """The rank of all rows of the patterns `gates`, or of their rows at `points`, in inner coordinates.
 
     `witness(i)`, a point of region i, is needed only for the evidence.
     """
-    question = Question(net, budget or Budget(DEFAULT_SECONDS), net.domain())
-    question.points = None if points is None else net.user_points(points)
-    question.bounds.tighten(Span(net, question.bounds, gates, points, witness=witness).route())
-    return question.result()
+    budget = budget or Budget(DEFAULT_SECONDS)
+    batch = None if points is None else net.user_points(points)
+    strategy = Strategy(Question(net, net.domain(), batch, notes=net.notes), budget)
+    span = Span(net.contrasts, budget, gates, points, witness=witness)
+    return strategy.follow(strategy.by_span(span)).result()
 
 
 def profile(
@@ -41,17 +42,16 @@ def profile(
     Each relation ends at a row that is no pivot, so verifying them all proves every rank on the way.
     """
     budget = budget or Budget()
-    span = Span(net, Question(net, budget, net.domain()).bounds, gates, points)
-    if span.rows.count > MAX_ROWS:
-        raise InputError(
-            f"a rank after each of {span.rows.count:,} rows is past the limit of {MAX_ROWS:,} rows"
-        )
+    span = Span(net.contrasts, budget, gates, points)
+    rows = span.rows
+    if rows.count > MAX_ROWS:
+        raise InputError(f"a rank after each of {rows.count:,} rows is past the limit of {MAX_ROWS:,} rows")
     gains = np.zeros(len(gates), int)
-    for p in primes(net.denominator, span.rows.denominator) if len(gates) else ():
+    for p in primes(span.net.denominator, rows.denominator) if len(gates) else ():
         with suppress(UnluckyPrime):
-            *_, form = span.rows.eliminate(p, budget)
-            for _ in span.rows.relations(form, budget):
+            *_, form = rows.eliminate(p, budget)
+            for _ in rows.relations(form, budget):
                 pass
-            np.add.at(gains, span.kept[form.pivots // span.rows.each], 1)
+            np.add.at(gains, span.kept[form.pivots // rows.each], 1)
             break
     return np.cumsum(gains).tolist()

@@ -14,7 +14,7 @@ from exactfd import certificates
 from exactfd.checker import check_value, reading
 from exactfd.core.budget import Budget
 from exactfd.rank import span
-from exactfd.rank.enumeration import by_enumeration
+from exactfd.rank.policy import Strategy
 from exactfd.rank.question import Question
 from tests.cases import CASES, random_case, random_network
 from tests.checker.test_corruption import overstated
@@ -41,9 +41,8 @@ def certify(result):
 
 
 def enumerated(net, box, zeros):
-    question = Question(net, Budget(), net.domain(box), zeros=zeros)
-    question.bounds.tighten(by_enumeration(question))
-    return question.result()
+    strategy = Strategy(Question.pose(net, box, zeros=zeros), Budget())
+    return strategy.follow(strategy.by_enumeration()).result()
 
 
 def every_kind(net, box, rng):

@@ -10,10 +10,11 @@ from exactfd.facts import UpperBound
 from exactfd.geometry.points import signs_at
 from exactfd.network import Network
 from exactfd.rank.evidence import KernelVectors
-from exactfd.rank.question import Question
+from exactfd.rank.reports import AtMost
 from tests import reference
 from tests.cases import CASES, random_case
 from tests.facts.test_prover import Ticks
+from tests.stress import result_of
 
 
 def exhaust(net, box, budget=Budget):
@@ -29,9 +30,8 @@ def exhaust(net, box, budget=Budget):
 
 
 def certify(net, box, bound):
-    question = Question(net, Budget(), net.domain(box))
-    question.bounds.at_most(bound.upper, lambda: KernelVectors(*bound.evidence()))
-    verdict = check_value(dimension_certificate(question.result()))
+    result = result_of(net, box, AtMost(bound.upper, lambda: KernelVectors(*bound.evidence())))
+    verdict = check_value(dimension_certificate(result))
     assert verdict.valid, verdict.reason
 
 

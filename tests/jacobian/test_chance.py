@@ -1,4 +1,5 @@
 import random
+from random import SystemRandom
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ from tests.stress import lattice_points, with_vanishing_weights
 
 
 def verdict(rows, numbers):
-    p = next(primes(rows.net.denominator, rows.denominator, random=True))
+    p = next(primes(rows.net.denominator, rows.denominator, random=SystemRandom()))
     steps = seem_to_span(rows.rows(numbers, p), rows, p, Budget())
     while True:
         try:

@@ -4,7 +4,6 @@ from typing import Any
 
 import click
 
-import exactfd as fd
 from exactfd.cli import data_options, options
 from exactfd.cli.output import NO_SINGLE_VALUE, note, print_json, progress_bar
 from exactfd.core.files import check_writable
@@ -20,6 +19,7 @@ from exactfd.errors import ExactfdError, InputError
 @options.zeros_option
 @options.budget_option
 @options.certificate_option
+@click.option("--prove/--no-prove", default=True, help="With --no-prove, settle for the status `probable`.")
 @click.option("--numeric", is_flag=True, help="Also give the float rank, and why it differs.")
 @data_options.reading_options
 @options.network_options
@@ -33,6 +33,7 @@ def command(
     zeros: str | None,
     budget: float,
     certificate: str | None,
+    prove: bool,
     numeric: bool,
     reading: dict[str, Any],
     as_json: bool,
@@ -56,13 +57,17 @@ def command(
         from exactfd.rank.numeric.core import check_size
 
         check_size(network, None if batch is None else len(batch))
+    from exactfd.rank.functional import dimension
+
     with progress_bar() as progress:
         settings = {"box": box, "points": batch, "zeros": zeros, "budget": budget, "progress": progress}
         if epsilon is None:
-            result = fd.dimension(network, **settings)
+            result = dimension(network, prove=prove, **settings)
         else:
+            from exactfd.rank.effective import effective_dimension
+
             law_or_points = data_options.open_measure(measure or "normal", network.inputs, reading)
-            result = fd.effective_dimension(network, epsilon, measure=law_or_points, **settings)
+            result = effective_dimension(network, epsilon, measure=law_or_points, **settings)
     if not as_json:
         click.echo(result)
     if certificate is not None and result.status == "undefined":
@@ -73,8 +78,10 @@ def command(
         write_dimension(certificate, result)
     report = result.to_json()
     if numeric and not result.interrupted:
+        from exactfd.rank.numeric.comparison import numeric_rank
+
         try:
-            compared = fd.numeric_rank(network, box, batch, result, budget=budget)
+            compared = numeric_rank(network, box, batch, result, budget=budget)
         except (ExactfdError, KeyboardInterrupt) as error:  # the exact result stands without it
             report["numeric"] = None
             note(f"There is no float rank: {str(error) or 'interrupted'}.")

@@ -2,9 +2,12 @@
 
 import numpy as np
 
-from exactfd.core.algebra.modular import add_product, matmul, power, reduce_into, u64
+from exactfd.core.algebra.modular import PRODUCT_WORK, add_product, matmul, power, reduce_into, u64
 from exactfd.core.budget import Budget
 from exactfd.core.jit import jit
+
+_CALL_WORK = 10_000
+_REWRITE = 8  # copying the form costs as much as adding so many rows
 
 
 def block_size(columns: int) -> int:
@@ -55,13 +58,17 @@ class Echelon:
         for start in range(0, len(rows), step):
             if not len(self.free):
                 break
-            if budget is not None:
-                budget.check()
             block = slice(start, start + step)
+            if budget is not None:
+                budget.spend(self.work(len(fresh[block])))
             self.pivots, self.free, self.tail = _extend(
                 self.pivots, self.free, self.tail, rows[block], fresh[block], self.p
             )
         return fresh
+
+    def work(self, rows: int) -> float:
+        """The operations that adding so many rows takes."""
+        return _CALL_WORK + (rows + _REWRITE) * (2 * self.rank + rows) * len(self.free) * PRODUCT_WORK
 
     def kernel(self, values: np.ndarray | None = None) -> np.ndarray:
         """Kernel vectors as rows: those with these values on `free`, by default the unit vectors."""

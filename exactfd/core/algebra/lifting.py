@@ -14,7 +14,9 @@ Solver = Callable[[int, np.ndarray], Echelon]
 """The echelon form, modulo a given prime, of the given columns of a rational matrix."""
 
 _MARGIN = 10  # bits to spare on each side of a fraction: a wrong one then passes once in a million tries
+_PRIME_WORK = 300_000  # operations for each prime, besides those of its elimination
 _GROWTH = 1.25  # of the number of primes between two attempts, whose cost is quadratic in it
+_RECONSTRUCTION_WORK = 300  # operations for each entry and prime
 _PATIENCE = 300  # an attempt ends once its failures in a row, times the primes, pass this
 
 
@@ -59,6 +61,7 @@ def lift_kernel(
             columns = np.concatenate([solved, free[pending]])
             place[columns] = np.arange(len(columns))
         for q in (q for q in primes if q not in moduli):
+            budget.spend(_PRIME_WORK)
             space = solve(q, columns)
             if space.rank > len(solved):
                 raise UnluckyPrime
@@ -80,7 +83,7 @@ def _reconstruct_some(
     found: dict[int, Vector] = {}
     failures = 0
     for number, (start, end) in enumerate(pairwise([0, *np.cumsum(np.bincount(owner)).tolist()])):
-        budget.check()
+        budget.spend((end - start) * len(moduli) * _RECONSTRUCTION_WORK)
         if entries := _reconstruct(images[start:end], units, modulus):
             found[number], failures = dict(zip(column[start:end].tolist(), entries, strict=True)), 0
         elif (failures := failures + 1) * len(moduli) > _PATIENCE:

@@ -1,8 +1,8 @@
 """Primes, residues and matrix products. A residue is a uint32 in [0, p), for a prime p below 2^28."""
 
-import secrets
 from collections.abc import Iterator
 from functools import cache
+from random import Random
 
 import numpy as np
 from flint import fmpz
@@ -12,19 +12,20 @@ from exactfd.core.jit import jit
 PRIME_BITS = 28
 TERMS = 252  # so many products of residues, and one residue more, fit in a uint64
 PRIMES_OF_FULL_SIZE = 7_000_000  # at least so many primes lie between 2^27 and 2^28
+PRODUCT_WORK = 0.1  # operations for each product of a matrix multiplication
 _TILE = 512  # columns: TERMS rows of a tile stay in the second-level cache
 
 u64 = np.uint64
 
 
-def primes(*denominators: int, random: bool = False) -> Iterator[int]:
+def primes(*denominators: int, random: Random | None = None) -> Iterator[int]:
     """28-bit primes that divide none of `denominators`.
 
-    They descend from 2^28, or with `random` are drawn uniformly and independently.
+    They descend from 2^28, or are drawn uniformly and independently from `random`.
     """
     p = 1 << PRIME_BITS
     while True:
-        p = _random_prime() if random else _prime_below(p)
+        p = _prime_below(p) if random is None else _random_prime(random)
         if all(denominator % p for denominator in denominators):
             yield p
 
@@ -34,8 +35,8 @@ def _prime_below(n: int) -> int:
     return next(p for p in range(n - 1, 1, -1) if fmpz(p).is_prime())
 
 
-def _random_prime() -> int:
-    while not fmpz(p := secrets.randbits(PRIME_BITS - 1) | 1 << PRIME_BITS - 1).is_prime():
+def _random_prime(random: Random) -> int:
+    while not fmpz(p := random.getrandbits(PRIME_BITS - 1) | 1 << PRIME_BITS - 1).is_prime():
         pass
     return p
 

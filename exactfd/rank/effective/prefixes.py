@@ -8,7 +8,7 @@ from exactfd.core.budget import Budget
 from exactfd.errors import InputError
 from exactfd.network import Network
 from exactfd.rank import subsets
-from exactfd.rank.span import MAX_ROWS
+from exactfd.rank.policy import MAX_ROWS
 
 _FEW = 1.5  # times the architecture bound; measured on (2,16,16,1) and (4,12,12,1)
 

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from exactfd.core.budget import DEFAULT_SECONDS, Budget, Progress
+from exactfd.core.budget import DEFAULT_SECONDS, Budget, Ending, Progress, until_stopped
 from exactfd.errors import InputError
 from exactfd.network import Network
-from exactfd.rank.bounds import Bounds, Route
 from exactfd.rank.effective.masses import MAX_BITS
 from exactfd.rank.effective.measures import Data, read_epsilon
 from exactfd.rank.effective.result import EffectiveDimension
@@ -59,17 +58,16 @@ def effective_dimension(
         sample_size=SAMPLE_SIZE if sample is None else len(sample),
         points=batch,
     )
-    answers, bounds = [], Bounds(net, limit)
+    answers = []
 
-    def route() -> Route:
+    def work() -> None:
         answers.append(_Effective(weigh(net, weights, domain, limit), unknown, zeros).answer())
-        yield
 
-    bounds.tighten(route())  # which is what turns Ctrl-C and the budget's end into a return
-    why = "interrupted" if bounds.interrupted else "the budget ended; a longer one may close the gap"
-    return (
-        answers[0] if answers else replace(unknown, notes=(*net.notes, why), interrupted=bounds.interrupted)
-    )
+    interrupted = until_stopped(work) is Ending.INTERRUPTED
+    if answers:
+        return answers[0]
+    why = "interrupted" if interrupted else "the budget ended; a longer one may close the gap"
+    return replace(unknown, notes=(*net.notes, why), interrupted=interrupted)
 
 
 class _Effective:

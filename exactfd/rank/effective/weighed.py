@@ -26,7 +26,7 @@ from exactfd.rank.univariate.line import PLACES, End, exact, fraction, inside, s
 
 def pose(net: Network, measure: Any, box: Any, zeros: str | None) -> tuple[Measure, Box]:
     """Check a user's arguments, and return the measure and the domain."""
-    domain = Question.pose(net, box, zeros, Budget()).box
+    domain = Question.pose(net, box, zeros=zeros).box
     return read_measure(measure, net, domain), domain
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from exactfd.core.algebra import primes
 from exactfd.core.algebra.lifting import UnluckyPrime, Vector
-from exactfd.core.budget import DEFAULT_SECONDS, Budget, Progress
+from exactfd.core.budget import DEFAULT_SECONDS, Budget, Ending, Progress, until_stopped
 from exactfd.core.numbers import fractions
 from exactfd.errors import InputError
 from exactfd.geometry import stream
@@ -19,11 +19,10 @@ from exactfd.jacobian import RowSpace
 from exactfd.jacobian.parameters import columns_by_layer, independent_scalings, scaling
 from exactfd.jacobian.patterns import Cube, Patterns
 from exactfd.network import Network
-from exactfd.rank.bounds import Bounds, Route
 from exactfd.rank.evidence import IndependentRows, KernelVectors
 from exactfd.rank.functional import answer
+from exactfd.rank.policy import MAX_COLUMNS, Strategy
 from exactfd.rank.question import Question
-from exactfd.rank.span import MAX_COLUMNS
 from exactfd.rank.symmetries.catalogue import Catalogue
 from exactfd.rank.symmetries.result import Finding, Symmetries
 from exactfd.rank.symmetries.sources import ProvedVectors, Source, WholeKernel
@@ -43,30 +42,32 @@ def symmetries(
     layer 2, neuron 2 is never on: 3 dimensions
     """
     whole = Budget(budget, progress)
-    question = Question.pose(net, box, None, whole.within(whole.remaining * _PROVING_SHARE))
-    result = answer(question)
-    work = _Explanation(question, whole)
-    sorting = Bounds(net, whole)
-    if net.parameters - result.upper > len(work.scalings):
-        sorting.tighten(work.route())
+    strategy = Strategy(Question.pose(net, box), whole.within(whole.remaining * _PROVING_SHARE))
+    result = answer(strategy)
+    work = _Explanation(strategy, whole)
+    ending = Ending.FINISHED
+    if work.net.parameters - result.upper > len(work.scalings):
+        ending = until_stopped(work.run)
     notes = []
     if result.status != "proved":
         notes.append(f"Only bounds are known: {result.upper - result.lower:,} more directions are undecided.")
     if work.unfinished:
         notes.append(work.unfinished)
-    result = replace(result, interrupted=result.interrupted or sorting.interrupted)
+    result = replace(result, interrupted=result.interrupted or ending is Ending.INTERRUPTED)
     return Symmetries(net, result, len(work.scalings), work.merged(), tuple(notes), cache(work.others))
 
 
 class _Explanation:
-    def __init__(self, question: Question, budget: Budget) -> None:
-        self.question, self.net, self.budget = question, question.net, budget
+    def __init__(self, strategy: Strategy, budget: Budget) -> None:
+        self.strategy = strategy
+        self.net = strategy.net
+        self.budget = budget
         self.scalings = independent_scalings(self.net)
         self.findings: list[Finding] = []
         self.source: Source | None = None
         self.unfinished = ""
 
-    def route(self) -> Route:
+    def run(self) -> None:
         self.unfinished = (
             "The search for mechanisms was cut short, so more may be explained with a longer budget."
         )
@@ -79,7 +80,7 @@ class _Explanation:
                     if vectors := source.take(suspect.columns, self.budget):
                         self.findings.append(suspect.finding(vectors))
                         self.budget.report(f"{suspect.mechanism}: {source.left:,} directions left to explain")
-                    yield
+                    self.budget.check()
                 break
         self.unfinished = ""
         if isinstance(source, ProvedVectors) and not isinstance(self._upper, KernelVectors):
@@ -89,15 +90,15 @@ class _Explanation:
 
     @cached_property
     def _upper(self) -> Any:
-        return self.question.bounds.upper[1]()
+        return self.strategy.bounds.above.evidence()
 
     @cached_property
     def _regions(self) -> np.ndarray | None:
         """Every pattern, where the regions could be listed."""
-        question = self.question
-        if question.visited is not None:
-            return question.visited[0]
-        if question.regions is None or self.net.parameters > MAX_COLUMNS:
+        question = self.strategy.question
+        if self.strategy.enumeration.gates is not None:
+            return self.strategy.enumeration.gates
+        if self.strategy.bounds.census is None or self.net.parameters > MAX_COLUMNS:
             return None
         return np.concatenate([block.signs > 0 for block in stream(self.net, question.domain, self.budget)])
 
@@ -113,22 +114,22 @@ class _Explanation:
         return lambda cube: cube in facts or any((literal,) in facts for literal in cube)
 
     def _source(self, p: int) -> Source:
-        net, bounds = self.net, self.question.bounds
+        net, bounds = self.net, self.strategy.bounds
         if not bounds.met or net.parameters > MAX_COLUMNS:
             vectors = [identity.vector for identity in getattr(self._upper, "identities", ())]
             return ProvedVectors(net, vectors, len(self.scalings))
         gates = self._spanning_gates() if self._regions is None else self._regions
-        space = self.question.visited[1] if self.question.visited else None
+        space = None if self._regions is None else self.strategy.enumeration.space
         if space is None or space.p != p:
             space = RowSpace(net, p)
             space.add(gates, self.budget)
-        if space.rank != bounds.lower[0]:
+        if space.rank != bounds.lower:
             raise UnluckyPrime
         return WholeKernel(space, self._patterns or Patterns(gates), self._scaling_vectors())
 
     def _spanning_gates(self) -> np.ndarray:
         """The patterns of the lower bound. The bounds have met, so their kernel is that of all regions."""
-        lower = self.question.bounds.lower[1]()
+        lower = self.strategy.bounds.below.evidence()
         if lower is None:
             return np.zeros((0, self.net.gates), bool)
         return lower.rows.gates if isinstance(lower, IndependentRows) else _wall_gates(self.net, lower)

@@ -19,7 +19,7 @@ _BATCH = 10_000  # neurons between looks at the budget: a few hundredths of a se
 
 def applies(net: Network) -> bool:
     """Whether `net` is (1, n, 1) with a ReLU on its hidden layer."""
-    return len(net.layers) == 2 and net.inputs == net.outputs == 1 and net.layers[0].relu
+    return net.is_relu_chain and len(net.layers) == 2 and net.inputs == net.outputs == 1 and not net.softmax
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import exactfd as fd
-from exactfd.rank import functional
-from exactfd.rank.search import by_search
+from exactfd.rank.policy import Strategy
 from exactfd.rank.symmetries import explain
 from tests import reference
 from tests.cases import CASES, random_case
@@ -65,7 +64,7 @@ def test_random_degenerate_networks(seed):
 @pytest.mark.parametrize("dense", [True, False])
 @pytest.mark.parametrize("seed", range(5))
 def test_without_enumeration(seed, dense, monkeypatch):
-    monkeypatch.setattr(functional, "_by_regions_or_walls", by_search)
+    monkeypatch.setattr(Strategy, "by_regions_or_walls", Strategy.by_search)
     if not dense:
         monkeypatch.setattr(explain, "MAX_COLUMNS", 0)
     net = fd.Network.random((2, 4, 4, 4, 1), seed)

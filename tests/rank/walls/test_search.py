@@ -12,10 +12,11 @@ from exactfd.core.algebra import primes
 from exactfd.core.budget import Budget
 from exactfd.jacobian import RowSpace
 from exactfd.network import Network
-from exactfd.rank.question import Question
+from exactfd.rank.reports import AtLeast
 from exactfd.rank.walls import WallSearch, closing, search
 from tests import reference
 from tests.cases import CASES, random_case, random_network
+from tests.stress import result_of
 
 # Their regions are too thin, or too far out, for floats to steer to.
 OUT_OF_REACH = {"thin box", "walls one ulp apart", "beyond floats", "subnormal weights"}
@@ -30,9 +31,8 @@ def searched(net, box=None, rounds=2, **options):
 
 def accepted(walls, box=None, zeros="off"):
     """Whether the checker takes the evidence for `walls.lower`."""
-    question = Question(walls.net, Budget(), walls.net.domain(box), zeros=zeros)
-    question.bounds.at_least(walls.lower, walls.evidence)
-    certificate = dimension_certificate(question.result())
+    result = result_of(walls.net, box, AtLeast(walls.lower, walls.evidence), zeros)
+    certificate = dimension_certificate(result)
     assert certificate["claim"]["lower"] == walls.evidence().lower == walls.lower
     return check_value(certificate).valid
 

@@ -1,0 +1,261 @@
+"""Which routes a question takes, and how they share the effort. Every threshold for that is here.
+
+None of them can make a bound false: a poor choice costs only time. Effort is in operations, of which a core
+does about `SECOND` in a second. Only a deadline brings in the clock.
+"""
+
+import math
+from functools import cached_property
+from itertools import takewhile
+from typing import TYPE_CHECKING
+
+from exactfd.core.algebra.modular import PRODUCT_WORK
+from exactfd.core.budget import SECOND, Budget
+from exactfd.jacobian import RowSpace
+from exactfd.network import Network
+from exactfd.rank import univariate
+from exactfd.rank.bounds import Bounds
+from exactfd.rank.question import Question
+from exactfd.rank.reports import Limited, Route
+from exactfd.rank.routes.batch import batch_span
+from exactfd.rank.routes.breakpoints import by_breakpoints
+from exactfd.rank.routes.enumeration import Enumeration
+from exactfd.rank.routes.span import Span, Support
+from exactfd.rank.scheduling import Entrant, for_work, race
+
+if TYPE_CHECKING:
+    from exactfd.rank.routes.refinement import Refinement
+    from exactfd.rank.routes.sampling import Sampling
+
+# Memory.
+MAX_COLUMNS = 14_000  # of a dense echelon form, whose kernel can then take 800 MB
+MAX_ROWS = 14_000  # of a Gram matrix, likewise
+MAX_GATES_HELD = 1 << 29  # regions times gates: a byte each, and twice that at the end
+
+# Costs, which only put the routes in order.
+REGION_STEP = 150  # operations of enumeration, for each region and each squared input
+SUPPORT_SHARE = 1 / 20  # of a dense elimination: about what the route by the kernel's support takes
+SUPPORT_START = SECOND  # and so much besides
+
+# Enumeration or the search by walls.
+QUICK = SECOND / 50  # an enumeration so short ends before a search has got going
+HEAD_START = 1 / 5  # of the expected enumeration: in this the walls settle most networks at their bound
+SIDE_START = SECOND / 2  # of search, before an enumeration is tried beside it in case the box is small
+SIDE_SHARE = 1 / 4  # of the work, for the route that is not expected to win
+FEW_INPUTS = 8  # with more, even the first regions are slow to come
+OVERDUE = 10  # times its expected cost: an enumeration that takes longer gets the search beside it
+NEAR = 0.97  # of the architecture bound: if the walls stopped further off, rows will not reach it either
+
+# Lower or upper bound, in the search.
+PATIENCE = 8  # the upper bound gets up to so many times the work of a round of the walls
+CLOSING_ROUNDS = 4  # in which the walls, at their present pace, must close the gap to keep half of the work
+LEAD = 50  # or else they must gain so many dimensions in a round, and faster than the upper bound has
+SHORTEST_TURN = SECOND / 50  # of the prover; turns grow with the work done, so that pausing costs little
+LONGEST_TURN = 2 * SECOND  # keeps the progress display alive
+TURN_SHARE = 1 / 20  # of the work so far
+
+# All columns, or only the kernel's support.
+MAX_WHOLE = 1_500  # parameters: with more, it can pay to leave out those that the kernel does not move
+MAX_SUPPORT = 6_000  # columns of a sample's kernel: the dense echelon form of so many takes some ten seconds
+SHRUNK = 0.6  # of the columns: with fewer left in the support, it pays to start again
+
+# Proof or `probable`, for a complete list of rows.
+SECOND_CHOICE = 3  # times its own cost: how long a dearer proof waits for the cheapest one
+PROOF_FIRST = 30  # eliminations' worth of proving, before `probable` is tried
+CHANCE_DEADLINE = 1 / 6  # of the budget: it is tried by then at the latest
+CHANCE_SHARE = 8  # it is of no use unless it ends, so it then has most of the work
+CHANCE_TESTS = 6  # it takes about as long as so many eliminations of a basis
+
+
+def enumeration_work(net: Network) -> float:
+    """A guess from Zaslavsky's count for as many hyperplanes as gates, which random networks come near."""
+    first_gated = next((depth for depth, layer in enumerate(net.layers) if layer.gates), 0)
+    freedom = min(*net.architecture[: first_gated + 2], net.gates, 30)
+    regions = sum(math.comb(net.gates, k) for k in range(freedom + 1))
+    return regions * (freedom**2 + net.products / 100) * REGION_STEP
+
+
+def elimination_work(net: Network, rank: int) -> float:
+    """Of an echelon form over all the parameters."""
+    return PRODUCT_WORK * rank * net.parameters**2
+
+
+class Strategy:
+    """The routes for one question, and the work that they share. `bounds` has what they have found."""
+
+    def __init__(self, question: Question, budget: Budget) -> None:
+        self.question = question
+        self.net = question.net
+        self.budget = budget
+        self.bounds = Bounds(question)
+        self.enumeration = Enumeration(question, budget)
+
+    @cached_property
+    def sampling(self) -> "Sampling":
+        from exactfd.rank.routes.sampling import Sampling  # small networks start sooner without it
+
+        return Sampling(self.question, self.budget)
+
+    def follow(self, route: Route | None = None) -> Bounds:
+        """Take a route, by default the best, as far as the budget allows."""
+        return self.bounds.follow(self._best() if route is None else route, self.budget)
+
+    def _best(self) -> Route:
+        if self.question.points is not None:
+            span = yield from batch_span(self.question, self.budget)
+            yield from self.by_span(span)
+        elif univariate.applies(self.net):
+            yield from by_breakpoints(self.question, self.budget)
+        else:
+            yield from self.by_regions_or_walls()
+
+    def by_regions_or_walls(self) -> Route:
+        """Walls soon settle a network at its bound, so they get a part of what enumeration would take."""
+        expected = enumeration_work(self.net)
+        enumeration = self.by_enumeration()
+        search = self.by_search()
+        if expected > QUICK:
+            entrants = [Entrant(search)]
+            if self.net.inputs <= FEW_INPUTS:
+                entrants.append(Entrant(enumeration, SIDE_START, SIDE_SHARE))
+            yield from self._until_listed(
+                for_work(race(self.budget, *entrants), HEAD_START * expected, self.budget)
+            )
+        overdue = OVERDUE * (expected + elimination_work(self.net, self.net.parameters)) + SECOND
+        late_search = Entrant(self._until_listed(search), min(overdue, self._deadline / 2), SIDE_SHARE)
+        yield from race(self.budget, Entrant(enumeration), late_search)
+        yield from search
+
+    def by_enumeration(self) -> Route:
+        net = self.net
+        rows_each = net.outputs * (net.inputs + 1)
+        on_support = net.parameters > MAX_WHOLE and _can_find_support(net)
+        most = MAX_GATES_HELD / max(net.gates, 1)
+        if net.parameters > MAX_COLUMNS and not on_support:
+            most = min(most, MAX_ROWS / rows_each)
+        # Reduce rows on the way only if that may end the work early. Otherwise a `Span` has cheaper ways.
+        walls_fell_short = 0 < self.bounds.lower < NEAR * net.architecture_bound
+        hopeful = not on_support and net.parameters <= MAX_COLUMNS and not walls_fell_short
+        listing = self.enumeration
+        yield from listing.route(most, net.architecture_bound / rows_each if hopeful else math.inf)
+        if listing.gates is not None:
+            span = Span(net, self.budget, listing.gates, witness=listing.point)
+            support = self._kernel_support() if on_support else None
+            yield from self.by_span(span, listing.space, support)
+
+    def by_search(self) -> Route:
+        """Rounds of the walls. After each, the upper bound gets the more work, the less the walls gained."""
+        bounds = self.bounds
+        upper_work = 0.0
+        while True:
+            start = self.budget.work
+            before = bounds.lower
+            yield from self.sampling.round_of_walls()
+            round_work = self.budget.work - start
+            gain = bounds.lower - before
+            gap = bounds.upper - bounds.lower
+            # With no region in hand, an upper bound of 0 could pass for the value of an undefined dimension.
+            if gain >= gap or not len(self.sampling.walls.gates):
+                continue
+            upper_gain = self.net.architecture_bound - bounds.upper
+            leading = gain >= LEAD and gain * upper_work >= upper_gain * round_work
+            share = 1 if leading or CLOSING_ROUNDS * gain >= gap else PATIENCE
+            start = self.budget.work
+            yield from for_work(self._from_above(), share * round_work, self.budget)
+            upper_work += self.budget.work - start
+
+    def by_span(self, span: Span, space: RowSpace | None = None, support: Support | None = None) -> Route:
+        """The cheapest of the proofs goes first. `space`, if given, already holds all the rows."""
+        yield from span.by_counting()
+        net = self.net
+        rows = span.rows.count
+        side = min(rows, net.parameters)
+        by_columns = by_rows = by_support = math.inf
+        if net.parameters <= MAX_COLUMNS:
+            by_columns = elimination_work(net, side)
+        if rows <= MAX_ROWS:
+            by_rows = PRODUCT_WORK * rows**2 * (side + 10 * net.hidden)
+        if support is not None:
+            by_support = SUPPORT_SHARE * elimination_work(net, net.parameters) + SUPPORT_START
+        plain = min(by_rows, by_columns)
+        cheapest = min(plain, by_support)
+        if cheapest == math.inf:
+            sizes = f"{rows:,} rows and {net.parameters:,} columns"
+            if self.question.points is not None:  # regions are left to the search
+                yield Limited(f"the Jacobian has {sizes}, and only {MAX_ROWS:,} of either can be used")
+            yield from span.by_first_rows(MAX_ROWS)
+            return
+        if not self.question.prove and plain == cheapest:
+            yield from span.by_chance(self.bounds, by_rows < by_columns)
+            return
+        proofs = [(by_columns, span.by_kernel(space)), (by_rows, span.by_relations())]
+        if support is not None and by_support < plain:
+            proofs.append((by_support, span.by_support(support, MAX_COLUMNS)))
+        entrants = []
+        if plain < math.inf:
+            wait = min(PROOF_FIRST * plain + SECOND, CHANCE_DEADLINE * self._deadline)
+            entrants.append(Entrant(self._by_chance(span, plain, by_rows < by_columns), wait, CHANCE_SHARE))
+        for cost, proof in proofs:
+            if cost < math.inf:
+                entrants.append(Entrant(proof, 0 if cost == cheapest else SECOND_CHOICE * cost + QUICK))
+        yield from race(self.budget, *entrants)
+
+    def _by_chance(self, span: Span, elimination: float, by_rows: bool) -> Route:
+        """Only if it can end in time."""
+        rank = self.bounds.lower
+        finding = elimination * (rank + 1) / min(span.rows.count, self.net.parameters)
+        testing = CHANCE_TESTS * PRODUCT_WORK * rank**3
+        if testing + (0 if span.rank == rank > 0 else finding) < self._deadline:
+            yield from span.by_chance(self.bounds, by_rows)
+
+    def _from_above(self) -> Route:
+        """Sparse kernel vectors, and then, once they have had its cost, the whole kernel of the sample."""
+        net = self.net
+        refinement, steps = self._refinement
+        handicap = elimination_work(net, net.parameters) * min(1, MAX_WHOLE / net.parameters) ** 3
+        whole = takewhile(lambda _: not refinement.waiting, steps)
+        return race(
+            self.budget, Entrant(self.sampling.by_sparse_vectors(self._turn)), Entrant(whole, handicap)
+        )
+
+    @cached_property
+    def _refinement(self) -> tuple["Refinement", Route]:
+        from exactfd.rank.routes.refinement import Refinement
+
+        refinement = Refinement(self.sampling, self._sample_space, self._turn)
+        return refinement, refinement.route()
+
+    def _sample_space(self, space: RowSpace | None, p: int) -> RowSpace | None:
+        """The rows of the sample: whole, or on the kernel's support once that is small enough."""
+        if self.net.parameters <= MAX_WHOLE:
+            return space or RowSpace(self.net, p)
+        found = self.sampling.walls.kernel_support()
+        most = MAX_SUPPORT if space is None else SHRUNK * len(space.columns)
+        if found is None or len(found[1]) > most:
+            return space
+        return RowSpace(self.net, p, support=found)
+
+    def _kernel_support(self) -> Support:
+        assert self.enumeration.gates is not None
+        return (yield from self.sampling.kernel_support(self.enumeration.gates, self.enumeration.point))
+
+    def _turn(self) -> Budget:
+        operations = min(SHORTEST_TURN + TURN_SHARE * self.budget.work, LONGEST_TURN)
+        return self.budget.within(operations / SECOND).turn(operations)  # SHIM
+
+    def _until_listed(self, route: Route) -> Route:
+        for report in route:
+            yield report
+            if self.enumeration.gates is not None:
+                return
+
+    @property
+    def _deadline(self) -> float:
+        """About the work that the time left allows. It is infinite if there is no deadline."""
+        return self.budget.remaining * SECOND
+
+
+def _can_find_support(net: Network) -> bool:
+    from exactfd.rank.walls.closing import capacity  # small networks start sooner without it
+
+    return capacity(net) > 0

@@ -1,0 +1,70 @@
+"""The dimension of networks that are no dense chains, against the reference."""
+
+import random
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import exactfd as fd
+from tests import reference_graphs
+from tests.graphs import GRAPHS, Sketch, random_graph_case
+from tests.stress import SIDES, lattice_points, only
+
+
+def assert_proved(result, expected):
+    assert (result.value, result.status) == (expected, "proved")
+
+
+@pytest.mark.parametrize("name", GRAPHS)
+def test_named_cases(name):
+    net = GRAPHS[name]
+    expected = reference_graphs.dimension(net)
+    for side in SIDES:
+        with only(side):
+            assert_proved(fd.dimension(net), expected)
+    assert fd.dimension(net).parameters == len(reference_graphs.parameters(net))
+
+
+@given(st.integers(0, 10**9), st.sampled_from(list(SIDES)))
+def test_random_degenerate_graphs(seed, side):
+    net, box = random_graph_case(seed)
+    points = lattice_points(net, random.Random(seed))
+    with only(side):
+        assert_proved(fd.dimension(net, box), reference_graphs.dimension(net, box))
+        assert_proved(fd.dimension(net, None, points, "off"), reference_graphs.dimension(net, None, points))
+
+
+def test_the_gram_matrix_of_a_pruned_layer_is_no_entrywise_product():
+    s = Sketch(3)
+    net = s.network(s.dense(s.input, s.tensor(1, 3, mask=[[1, 0, 0]])))
+    with only("relations"):
+        assert_proved(fd.dimension(net, points=np.eye(3) + 1), 1)
+
+
+def test_a_softmax_loses_the_sum_of_the_last_layers_rows():
+    logits = fd.Network.random((3, 5, 4), 1)
+    classifier = fd.Network(logits.graph.with_softmax(True))
+    assert fd.dimension(classifier).value == fd.dimension(logits).value - 6
+    assert classifier([1, 2, 3]) == logits([1, 2, 3])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_subnormal_weights_count_when_the_processor_flushes_them(dtype):
+    torch = pytest.importorskip("torch")
+    tiny = np.finfo(dtype).smallest_subnormal
+    layers = [
+        (np.array([[1], [2], [-3]], dtype) * tiny, np.array([1, -5, 7], dtype) * tiny),
+        ([[1, 2, 3]], [1]),
+    ]
+    expected = fd.dimension(fd.Network([([[1], [2], [-3]], [1, -5, 7]), layers[1]])).value
+    deep = [layers[0], ([[1, -2, 3], [2, 1, -1]], [0, 0]), ([[1, 1]], [0])]
+    expected_deep = fd.dimension(fd.Network(deep)).value
+    if not torch.set_flush_denormal(True):
+        pytest.skip("this processor cannot flush subnormals")
+    try:
+        assert_proved(fd.dimension(fd.Network(layers)), expected)
+        assert_proved(fd.dimension(fd.Network(deep)), expected_deep)
+    finally:
+        torch.set_flush_denormal(False)

@@ -13,7 +13,7 @@ from exactfd.formats.reading import Options, Reading
 _BY_SUFFIX = {
     ".json": "native.reader.read",
     ".nnet": "nnet.read",
-    ".onnx": "onnx_graph.read",
+    ".onnx": "onnx.reader.read",
     ".safetensors": "checkpoints.read_safetensors",
     ".npz": "checkpoints.read_npz",
     ".keras": "keras_files.read_archive",
@@ -31,8 +31,6 @@ _LEGACY = {  # modules whose readers still take a key and return a network
     "keras_files",
     "torch_module",
     "sklearn_model",
-    # ONNX
-    "onnx_graph",
 }
 
 

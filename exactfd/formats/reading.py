@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -82,6 +82,9 @@ class Reading:
     run: Rows | None = None
     ending: Rows | None = None
     precision: float = FLOAT32_PRECISION
+
+    def with_notes(self, notes: Iterable[str]) -> "Reading":
+        return replace(self, graph=replace(self.graph, notes=(*self.graph.notes, *notes)))
 
 
 def _texts(given: Any, option: str) -> tuple[str, ...]:

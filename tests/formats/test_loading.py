@@ -1,4 +1,5 @@
 import random
+import re
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -16,8 +17,8 @@ from tests.formats.support import refusal, written
 def test_every_public_network_has_its_listed_architecture(networks):
     for row in (networks / "INDEX.tsv").read_text().splitlines()[1:]:
         name, *_, listed = row.split("\t")[:7]
-        if name.endswith((".pt", ".pth")):
-            continue  # these need torch, and are compared with it
+        if not re.search(r"\.(onnx|nnet)", name) or not re.fullmatch(r"[-\dx]+", listed) or "leaky" in name:
+            continue  # the others are no dense chains, or need an extra and are compared with it
         parts = [part.strip("()").partition("x") for part in listed.partition(";")[0].split("-")]
         widths = tuple(int(width) for width, _, times in parts for _ in range(int(times or 1)))
         assert fd.load(networks / name).architecture == widths

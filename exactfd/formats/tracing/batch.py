@@ -9,8 +9,12 @@ from exactfd.errors import InputError
 from exactfd.formats.guards import unsupported
 
 
-def mixes(place: str) -> InputError:
-    return unsupported(place, "it mixes the samples of a batch, or treats them differently")
+class MixesSamples(InputError):
+    """The model is no function of one sample."""
+
+
+def mixes(place: str) -> MixesSamples:
+    return MixesSamples(unsupported(place, "it mixes the samples of a batch, or treats them differently"))
 
 
 @dataclass(frozen=True)

@@ -30,8 +30,11 @@ from exactfd.formats.tracing.weights import Weight
 
 def rearrange(x: Traced, function: Callable[[np.ndarray], Any], place: str) -> Traced:
     """Move, drop or repeat entries, as `function` does those of an array of indices. It pads with -1."""
-    layout = x.indices.copy() if x.batch is None else x.batch.spread(x.indices, x.size)
-    layout = np.asarray(function(layout))
+    return with_layout(x, np.asarray(function(x.layout)), place)
+
+
+def with_layout(x: Traced, layout: np.ndarray, place: str) -> Traced:
+    """The tensor that a rearrangement of `x.layout` stands for."""
     if not layout.size:
         raise unsupported(place, "its result is empty")
     batch = None
@@ -75,11 +78,11 @@ def dense(x: Traced, weights: Any, biases: Any, place: str, axis: int = -1) -> T
     weights = stored(weights, place)
     if weights.ndim != 2:
         raise unsupported(place, f"its weights have shape {weights.shape}")
-    (axis,) = x.axes(axis, place)
     width, fan_in = weights.shape
+    if fan_in != x.shape[axis]:
+        raise InputError(f"{place} takes {fan_in} inputs but is given {x.shape[axis]}")
+    (axis,) = x.axes(axis, place)
     rows = np.moveaxis(x.indices, axis, -1)
-    if fan_in != rows.shape[-1]:
-        raise InputError(f"{place} takes {fan_in} inputs but is given {rows.shape[-1]}")
     builder = x.trace.builder
     tensor = _whole_tensor(x, weights, place)
     if tensor is not None:
@@ -247,12 +250,20 @@ def _of_two_traced(operator: str, a: Traced, b: Traced, place: str) -> Traced:
         raise _multiplies(place)
     if operator == "sub":
         return _of_two_traced("add", a, _negated(b, place), place)
-    if operator == "min":
-        return _negated(_of_two_traced("max", _negated(a, place), _negated(b, place), place), place)
+    if operator in ("max", "min"):
+        return extremum(operator, [a, b], place)
     layout, blocks = operands.in_step([a, b], place)
-    builder = a.trace.builder
-    join = builder.add if operator == "add" else builder.maximum
-    return layout.mapped(join(*blocks, name=step_name(place)))
+    return layout.mapped(a.trace.builder.add(*blocks, name=step_name(place)))
+
+
+def extremum(kind: str, rivals: Sequence[Traced], place: str) -> Traced:
+    """The "max" or the "min" of several, in one step: a tree of pairs would cut where nothing changes."""
+    if len(rivals) == 1:
+        return rivals[0]
+    if kind == "min":
+        return _negated(extremum("max", [_negated(rival, place) for rival in rivals], place), place)
+    layout, blocks = operands.in_step(rivals, place)
+    return layout.mapped(layout.trace.builder.maximum(*blocks, name=step_name(place)))
 
 
 def _multiplies(place: str) -> InputError:

@@ -51,6 +51,20 @@ class Traced:
         """The number of entries that the indices are into."""
         return math.prod(self.value.shape) if self.ending is None else len(self.ending.reads)
 
+    @property
+    def layout(self) -> np.ndarray:
+        """The indices of the whole batch: sample * size + index."""
+        return self.indices.copy() if self.batch is None else self.batch.spread(self.indices, self.size)
+
+    def by_sample(self, array: np.ndarray) -> np.ndarray:
+        """The model's own value of this tensor, with a flat row for each sample."""
+        if self.batch is None:
+            return array.reshape(1, -1)
+        owners = np.array(self.batch.owners)
+        return np.array(
+            [array.compress(owners == i, self.batch.axis).ravel() for i in range(self.batch.samples)]
+        )
+
     def axes(self, axes: int | Sequence[int], place: str) -> tuple[int, ...]:
         """Axes to work along, counted from the end. None may hold the batch."""
         listed = np.atleast_1d(axes).tolist()

@@ -1,0 +1,171 @@
+"""Following an ONNX graph from its inputs to its outputs."""
+
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from onnx import TensorProto, helper
+
+from exactfd.core.graph import Graph
+from exactfd.errors import InputError
+from exactfd.formats.guards import listing, parsing, unsupported
+from exactfd.formats.onnx.constants import Constant, Folder, Weights
+from exactfd.formats.onnx.evaluation import evaluate
+from exactfd.formats.onnx.inputs import Start, starts
+from exactfd.formats.onnx.model import MACHINE_LEARNING, STANDARD, Model, attributes, place_of
+from exactfd.formats.onnx.operators import PRECISIONS, Call, apply
+from exactfd.formats.reading import Options, Reading
+from exactfd.formats.tracing import Trace, Traced
+from exactfd.formats.tracing import operations as ops
+from exactfd.formats.tracing.batch import MixesSamples
+
+
+def read(path: Path, options: Options) -> Reading:
+    options.refuse("activation")
+    with parsing("not a whole ONNX file"):
+        model = Model(path, options.key)
+        failures = []
+        for start in starts(model, options.input_shape):
+            walk = _Walk(model, start, options)
+            try:
+                return walk.reading()
+            except InputError as error:
+                if start.open_batch and isinstance(error, MixesSamples):
+                    raise
+                failures.append((walk.progress, error))
+        raise max(failures, key=lambda failure: failure[0])[1]
+
+
+class _Walk:
+    """One pass over the nodes, for one way of reading the inputs."""
+
+    def __init__(self, model: Model, start: Start, options: Options) -> None:
+        self.model = model
+        self.start = start
+        self.values: dict[str, Any] = {
+            name: Constant.stored(name, array) for name, array in model.stored.items()
+        }
+        self._folder = Folder(model)
+        self._weights = Weights(options.free or ())
+        self._calls: list[Call] = []
+        self._input_types = [_float_type(value) for value in model.inputs]
+
+    @property
+    def progress(self) -> int:
+        return len(self._calls)
+
+    def reading(self) -> Reading:
+        model = self.model
+        trace = Trace(self.start.joined_shape, self.start.batch_axis)
+        for value, layout in zip(model.inputs, self.start.split(trace.input.layout), strict=True):
+            self.values[value.name] = ops.with_layout(trace.input, layout, "the input")
+        self._follow(model.nodes)
+        outputs = [self.values.get(name) for name in model.outputs]
+        for name, output in zip(model.outputs, outputs, strict=True):
+            if not isinstance(output, Traced):
+                raise InputError(f"the output {name!r} is not computed from the input")
+        if len(model.inputs) > 1:
+            trace.notes.append(f"The inputs are joined: {listing(value.name for value in model.inputs)}.")
+        if len(outputs) > 1:
+            trace.notes.append(f"The outputs are taken together: {listing(model.outputs)}.")
+        if model.labels:
+            trace.notes.append(f"The predicted label is left out: {listing(model.labels)}.")
+        casts = [call.settings["to"] for call in self._calls if call.kind == "Cast"]
+        precision = max(PRECISIONS[kind] for kind in self._input_types + casts)
+        reading = trace.finish(*outputs, run=self._run, precision=precision)
+        return reading.with_notes(_doubts(reading.graph))
+
+    def _follow(self, nodes: Iterable[Any]) -> None:
+        for node in nodes:
+            place = place_of(node)
+            if node.domain not in (*STANDARD, MACHINE_LEARNING):
+                raise unsupported(place)
+            missing = [name for name in node.input if name and name not in self.values]
+            if missing:
+                raise InputError(f"{place} reads {missing[0]!r}, which nothing before it provides")
+            if self.values.keys() & node.output:
+                raise InputError(f"{place} writes a value that is already there")
+            with parsing(f"{place} is malformed"):
+                results = self._results(node, [self.values.get(name) for name in node.input])
+            self.values.update(zip(node.output, results, strict=False))
+            self.values.pop("", None)
+
+    def _results(self, node: Any, operands: list[Any]) -> list[Any]:
+        if node.op_type == "If" and isinstance(operands[0], Constant):
+            return self._branch(node, operands[0])
+        if node.op_type == "CastLike" and isinstance(operands[1], Traced):
+            node = helper.make_node("Cast", node.input[:1], node.output, node.name, to=self._input_types[0])
+            operands = operands[:1]
+        if not any(isinstance(operand, Traced) for operand in operands):
+            return self._folder.fold(node, operands)
+        if node.op_type in ("Shape", "Size"):
+            hollow = np.broadcast_to(0, self.start.declared_shape(operands[0]))
+            return [Constant(*evaluate(node, [hollow], self.model.opsets))]
+        if node.op_type == "Reshape" and self.start.declared:
+            target = self.start.traced_target(operands[0], operands[1].values.tolist(), place_of(node))
+            operands = [operands[0], Constant(target)]
+        return self._apply(node, operands)
+
+    def _apply(self, node: Any, operands: list[Any]) -> list[Traced]:
+        call = Call(node, operands, self.model.opsets, self._weights)
+        results = apply(call)
+        self._calls.append(call)
+        return results
+
+    def _branch(self, node: Any, condition: Constant) -> list[Any]:
+        """Exporters ask whether an axis has length 1 before they squeeze it."""
+        branch = attributes(node)["then_branch" if condition.values.item() else "else_branch"]
+        for tensor in branch.initializer:
+            self.values[tensor.name] = Constant.stored(tensor.name, self.model.to_array(tensor))
+        self._follow(branch.node)
+        results = []
+        for inner, outer in zip(branch.output, node.output, strict=True):
+            results += self._results(
+                helper.make_node("Identity", [inner.name], [outer]), [self.values[inner.name]]
+            )
+        return results
+
+    def _run(self, points: np.ndarray) -> np.ndarray:
+        """The file's own outputs. The points fill as many batches as it takes, the last with repeats."""
+        samples = self.start.samples
+        rows = []
+        for first in range(0, len(points), samples):
+            rows.append(self._run_batch(points.take(range(first, first + samples), axis=0, mode="wrap")))
+        return np.vstack(rows)[: len(points)]
+
+    def _run_batch(self, points: np.ndarray) -> np.ndarray:
+        arrays = {}
+        for value, kind in zip(self.model.inputs, self._input_types, strict=True):
+            layout = self.values[value.name].layout
+            arrays[value.name] = points.ravel()[layout].astype(helper.tensor_dtype_to_np_dtype(kind))
+        for call in self._calls:
+            operands = []
+            for name, operand in zip(call.node.input, call.operands, strict=True):
+                operands.append(operand.values if isinstance(operand, Constant) else arrays.get(name))
+            arrays.update(
+                zip(call.node.output, evaluate(call.node, operands, self.model.opsets), strict=False)
+            )
+        return np.hstack(
+            [self.values[name].by_sample(arrays[name].astype(float)) for name in self.model.outputs]
+        )
+
+
+def _float_type(value: Any) -> int:
+    """An input of bytes or integers is cast before anything is computed, so floats do as well."""
+    kind = value.type.tensor_type.elem_type
+    return kind if kind in PRECISIONS else TensorProto.FLOAT
+
+
+def _doubts(graph: Graph) -> list[str]:
+    """Where the file may be another model than the one that was exported to it."""
+    notes = []
+    uses = Counter(tensor.name for step in graph.steps for tensor in step.tensors.values() if tensor.free)
+    tied = [name for name, count in uses.items() if count > 1]
+    if tied:
+        notes.append(
+            f"Used more than once, and so tied: {listing(tied)}. Exporters also merge weights that are "
+            "merely equal: if these were, load the live model."
+        )
+    return notes

@@ -78,15 +78,20 @@ def test_in_a_shallow_network_the_relation_costs_nothing():
     assert listed((1, 2, 1, 1)).relation_counts["costly"] == 1
 
 
-@pytest.mark.parametrize(("width", "stride"), [(3, 9), pytest.param(4, 3, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(("width", "stride"), [(3, 41), pytest.param(4, 97, marks=pytest.mark.slow)])
 def test_the_solver_agrees_with_the_rules(width, stride):
-    first = Prefix.first_layer((width, 2)).negated(np.arange(width) % 2 == 1)
-    prefixes = [first, *(first.extended(on) for on in first.candidates() if not rules.refute(first, on))]
-    reasons = []
-    for prefix, on in [(prefix, on) for prefix in prefixes for on in prefix.candidates()][::stride]:
-        reasons.append(rules.refute(prefix, on) or "")
-        assert solver.System(prefix).solve(wanted_signs(prefix, on), Budget()).solvable is (not reasons[-1])
-    assert "" in reasons and any("combination" in reason for reason in reasons)
+    """On every candidate that the rule for two neurons refutes, and on a sample of the others."""
+    prefixes = []
+    for initial in product((False, True), repeat=width):
+        first = Prefix.first_layer((width, 2)).negated(np.array(initial))
+        prefixes += [first, *(first.extended(on) for on in first.candidates() if not rules.refute(first, on))]
+    cases = [
+        (prefix, on, rules.refute(prefix, on) or "") for prefix in prefixes for on in prefix.candidates()
+    ]
+    paired = [case for case in cases if "combination" in case[2]]
+    assert paired
+    for prefix, on, reason in paired + cases[::stride]:
+        assert solver.System(prefix).solve(wanted_signs(prefix, on), Budget()).solvable is (not reason)
 
 
 def test_the_solver_alone_finds_the_same_list(monkeypatch):

@@ -8,7 +8,7 @@ import click
 from exactfd.cli.options import json_option, network_options, open_network
 from exactfd.cli.output import print_json, print_table, progress_bar
 from exactfd.core.files import replacing
-from exactfd.papers.audit import verify
+from exactfd.papers.audit import Result, verify
 from exactfd.papers.catalogue import select
 
 
@@ -32,9 +32,14 @@ def command(
     """Check the claims of the two papers: all, or those named, such as liang-2.1.16, liang-2 or barbe."""
     if only_list:
         if as_json:
-            print_json([{"id": claim.id, "statement": claim.statement} for claim in select(claims)])
+            print_json(
+                [
+                    {"id": claim.id, "summary": claim.summary, "statement": claim.statement}
+                    for claim in select(claims)
+                ]
+            )
         else:
-            print_table(("claim", "statement"), ((claim.id, claim.statement) for claim in select(claims)))
+            print_table(("claim", "in short"), ((claim.id, claim.summary) for claim in select(claims)))
         return
     net = None if on is None else open_network(on, **source)
     # The page's file is opened first, so that a wrong path does not cost the whole run.
@@ -48,9 +53,17 @@ def command(
         print_json(audit.to_json())
         return
     print_table(
-        ("claim", "statement", "verdict", "evidence", "scope"),
-        ((result.id, result.statement, result.verdict, result.evidence, result.scope) for result in audit),
+        ("claim", "in short", "verdict", "evidence", "scope"),
+        ((result.id, result.summary, result.verdict, result.evidence, result.scope) for result in audit),
     )
-    shown = [r for r in audit if r.details and (claims or on or r.verdict in ("refuted", "not-reproduced"))]
+    shown = [result for result in audit if claims or _needs_details(result, on is not None)]
     text = "".join(f"\n{result}\n" for result in shown)
-    click.echo(text + "\nIn formulas, s(x) is max(0, x).\n" * (" s(" in text), nl=False)
+    if " s(" in text:
+        text += "\nIn formulas, s(x) is max(0, x).\n"
+    click.echo(text, nl=False)
+
+
+def _needs_details(result: Result, on_a_network: bool) -> bool:
+    if on_a_network:
+        return bool(result.details)
+    return result.verdict in ("refuted", "not-reproduced")

@@ -13,7 +13,7 @@ REFUTED = {"barbe-eq-23", "barbe-6.3", "barbe-eq-34", "barbe-6.4"}
 PERTURBED = {
     "barbe-def-1": lambda: local.definition(False, power=2),
     "barbe-1": lambda: local.representation(False, sign=-1),
-    "barbe-eq-6": lambda: local.correction_at_v(False, target=2 * local.v),
+    "barbe-eq-6": lambda: local.correction_at_v(False, as_printed=True),
     "barbe-eq-7": lambda: local.correction_at_zero(False, shift=1),
     "barbe-eq-8": lambda: local.approximation(False, shift=1),
     "barbe-2": lambda: rules.composition(False, 2, lambda term: term + 1),
@@ -43,6 +43,16 @@ CHECKABLE = [claim for claim in CLAIMS if claim.id != "barbe-eq-30"]
 def test_verdict_and_its_opposite(claim, thorough):
     expected = ("refuted", "holds") if claim.id in REFUTED else ("holds", "refuted")
     assert (claim.check(thorough).verdict, PERTURBED[claim.id]().verdict) == expected
+
+
+def test_other_falsified_forms_of_equations_6_and_29():
+    assert local.correction_at_v(False, shift=1).verdict == "refuted"
+    assert infinite.split(False, with_masses=False).verdict == "refuted"
+
+
+def test_what_is_not_computed_claims_no_evidence():
+    (result,) = verify("barbe-eq-30")
+    assert (result.verdict, result.evidence) == ("not-checkable", "none")
 
 
 def test_each_claim_has_a_proof_with_its_command():

@@ -3,7 +3,8 @@
 from importlib import import_module
 from typing import Any
 
-from exactfd.papers.claim import Claim, Finding
+from exactfd.papers.barbe.claims.wording import WORDINGS
+from exactfd.papers.claim import Claim, Finding, worded
 
 
 def _lazy(name: str, **settings: Any) -> Any:
@@ -23,12 +24,13 @@ _COMPOSITIONS = {
     5: "ID of f o g is the sum of the IDs of jf o gj, for R^n -> R^m -> R",
 }
 
-CLAIMS = [
+_CLAIMS = [
     Claim(
         "barbe-def-1",
         "the limit that defines ID equals r F'(r) / F(r)",
         _lazy("local.definition"),
         _lazy("networks.definition"),
+        any_network=True,
     ),
     Claim("barbe-1", "F(x) / F(w) = (x / w)^ID(v) G, for F continuous at v", _lazy("local.representation")),
     Claim("barbe-eq-6", "G tends to 1 as x and w tend to v other than 0", _lazy("local.correction_at_v")),
@@ -68,7 +70,11 @@ CLAIMS = [
         _lazy("infinite.existence", moment=1),
     ),
     Claim("barbe-eq-29", "F_u = U+ E+[a] - U- E-[a]", _lazy("infinite.split")),
-    Claim("barbe-6.3", "an input where mu+ is dense gives a high output", _lazy("infinite.classifier")),
+    Claim(
+        "barbe-6.3",
+        "intuitively, an input where mu+ is dense tends to give a high output",
+        _lazy("infinite.classifier"),
+    ),
     Claim(
         "barbe-6.3-corrected",
         "F_u(x) >= 0 if U+ >= U- and <x, w> is at least as large throughout mu+ as anywhere in mu-",
@@ -77,7 +83,11 @@ CLAIMS = [
     Claim(
         "barbe-eq-30", "integrating over u gives a model with two hidden layers", _lazy("extensions.deeper")
     ),
-    Claim("barbe-eq-34", "weighted ID passes under the integral", _lazy("extensions.interchange", power=0)),
+    Claim(
+        "barbe-eq-34",
+        "weighted ID passes under the integral, whatever the activation",
+        _lazy("extensions.interchange", power=0),
+    ),
     Claim(
         "barbe-eq-34-corrected",
         "it does for a Lipschitz activation and u with a finite first moment, if x + e y is not 0",
@@ -95,3 +105,4 @@ CLAIMS = [
         _lazy("extensions.universality", bias=True),
     ),
 ]
+CLAIMS = worded(_CLAIMS, WORDINGS)

@@ -3,6 +3,7 @@
 import sympy as sp
 
 from exactfd.intrinsic.calculus import expression, local_id, weighted_id
+from exactfd.papers.barbe.claims import drawings
 from exactfd.papers.barbe.claims.identities import identities
 from exactfd.papers.barbe.claims.local import r, scaling_limit
 from exactfd.papers.claim import Finding
@@ -14,8 +15,8 @@ cos, sin = sp.symbols("c s")
 def deeper(thorough: bool) -> Finding:
     return Finding(
         "not-checkable",
-        "symbolic",
-        "no measure on the functions u is given",
+        "none",
+        "nothing was computed: it is a definition, and no measure on the functions u is given",
         ("Equation 30 integrates over all functions u, and assumes that this is well defined.",),
     )
 
@@ -51,7 +52,9 @@ def interchange(thorough: bool, power: int) -> Finding:
                 f"Take u = {sp.Symbol('w2') ** j} exp(-|w|), x = (1, 0), y = (0, 1) and e = {at}.",
                 f"F has weighted ID {left.subs(e, at)}, but the integral is {right.subs(e, at)}.",
             )
-            return Finding("refuted", "counterexample", f"{name} activation, two inputs", lines)
+            return Finding("refuted", "counterexample", f"{name} activation, two inputs", lines).drawn(
+                drawings.both_sides(left, right, e)
+            )
     return identities(
         (left - right for left, right in sides),
         f"{name}, x = (1, 0), y = (0, 1), all e > 0, u = w2^j g(|w|) for j <= {degrees[-1]}",
@@ -85,7 +88,10 @@ def universality(thorough: bool, bias: bool) -> Finding:
                 f"With {name}, {side} = 0 for every u, so F misses 1 + x^2 on [-1, 1] by {gap} or more."
             )
     if lines:
-        return Finding("refuted", "counterexample", "ReLU and sigmoid: the model has no biases", tuple(lines))
+        finding = Finding(
+            "refuted", "counterexample", "ReLU and sigmoid: the model has no biases", tuple(lines)
+        )
+        return finding.drawn(drawings.homogeneity(target, z))
     return _hats()
 
 

@@ -31,7 +31,7 @@ def _check(figure: int, thorough: bool) -> Finding:
     )
     if not folder and not thorough:
         return Finding(
-            "not-checkable", "experiment", f"nothing was run: {DATA_VARIABLE} names no image sets", advice
+            "not-checkable", "none", f"nothing was run: {DATA_VARIABLE} names no image sets", advice
         )
     from exactfd.papers.barbe.experiments import figures
     from exactfd.papers.context import Context
@@ -39,7 +39,7 @@ def _check(figure: int, thorough: bool) -> Finding:
     try:
         found = getattr(figures, f"figure_{figure}")(Context(name, data=Path(folder) if folder else None))
     except (MissingExtra, InputError) as error:
-        return Finding("not-checkable", "experiment", f"nothing was run: {error}", advice)
+        return Finding("not-checkable", "none", f"nothing was run: {error}", advice)
     return Finding(
         found["verdict"], "experiment", found["scope"], (*found["details"], *(() if folder else advice))
     )

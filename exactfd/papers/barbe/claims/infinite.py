@@ -8,6 +8,7 @@ import sympy as sp
 from sympy.integrals.rationaltools import ratint
 
 from exactfd.intrinsic.calculus import expression
+from exactfd.papers.barbe.claims import drawings
 from exactfd.papers.barbe.claims.identities import identities
 from exactfd.papers.claim import Finding
 
@@ -30,7 +31,9 @@ def existence(thorough: bool, moment: int) -> Finding:
                 f"u = {u} is continuous with integral {2 * _half_line(u)}.",
                 f"F_u(1), cut off at w, is {ratint(w * u, w)}, which tends to {output}.",
             )
-            return Finding("refuted", "counterexample", "ReLU, one input, x = 1", lines)
+            return Finding("refuted", "counterexample", "ReLU, one input, x = 1", lines).drawn(
+                drawings.divergence(u, ratint(w * u, w), w)
+            )
     # |<x, w>| <= |x| |w| by Lagrange's identity, so a(<x, w>) is at most a multiple of 1 + |w|.
     n = 8 if thorough else 3
     xs, ws = sp.Matrix(sp.symbols(f"x:{n}")), sp.Matrix(sp.symbols(f"w:{n}"))
@@ -46,17 +49,45 @@ def existence(thorough: bool, moment: int) -> Finding:
     )
 
 
-def split(thorough: bool, sign: int = -1) -> Finding:
-    a = sp.Symbol("a")
-    plus, minus = sp.symbols("U_plus U_minus", positive=True)
-    return identities(
-        (
-            a * u - (plus * a * (sp.Max(0, u) / plus) + sign * minus * a * (sp.Max(0, -u) / minus))
-            for u in (w, 0, -w)
-        ),
-        "any a and u with U+ > 0 and U- > 0, where F_u converges absolutely",
-        "The integrands agree for each sign of u. A part without mass has no mu: omit it.",
+def split(thorough: bool, sign: int = -1, with_masses: bool = True) -> Finding:
+    """Both sides by exact integrals, for u = (R^2 - w^2)(w - p)(w - q) on [-R, R] and a(z) = relu(z)^k."""
+    reach = 4 if thorough else 2
+    powers = (0, 1, 2)
+    roots = combinations(range(1 - reach, reach), 2)
+    differences = []
+    for (p, q), power, side in product(roots, powers, (1, -1)):
+        u = sp.Poly((reach**2 - w**2) * (w - p) * (w - q), w)
+        a = sp.Poly((side * w) ** power, w)  # at x = side, where it is on
+        on = sorted((0, side * reach))
+        output = _integral(a * u, *on)
+        mass_plus, mean_plus = _part(u, a, [(-reach, p), (q, reach)], on)
+        mass_minus, mean_minus = _part(-u, a, [(p, q)], on)
+        if not with_masses:
+            mass_plus = mass_minus = 1
+        differences.append(output - (mass_plus * mean_plus + sign * mass_minus * mean_minus))
+    if any(differences):
+        gap = next(difference for difference in differences if difference)
+        return Finding("refuted", "counterexample", "a quartic u", (f"The two sides differ by {gap}.",))
+    return Finding(
+        "holds",
+        "exhaustive",
+        f"step, ReLU and its square; x = 1 and -1; quartic u on [-{reach}, {reach}] with whole roots",
+        (f"F_u, the masses and the means, integrated apart, agree in {len(differences)} cases.",),
     )
+
+
+def _integral(f: sp.Poly, low: int, high: int) -> sp.Expr:
+    """0 over an empty interval."""
+    primitive = f.integrate()
+    return primitive(max(low, high)) - primitive(low)
+
+
+def _part(u: sp.Poly, a: sp.Poly, intervals: list[tuple[int, int]], on: list[int]) -> tuple[sp.Expr, sp.Expr]:
+    """The mass of u on the `intervals`, and the mean under that density of a, which is 0 outside `on`."""
+    mass = sum(_integral(u, low, high) for low, high in intervals)
+    density = u * (1 / mass)
+    mean = sum(_integral(a * density, max(low, on[0]), min(high, on[1])) for low, high in intervals)
+    return mass, mean
 
 
 @cache
@@ -84,7 +115,9 @@ def classifier(thorough: bool, admits: Callable[[int, int], bool] = lambda p, q:
                 f"x = {p} is the mode of mu+, and mu- vanishes near it, but F_u({p}) = {output}.",
                 "The report offers this as an intuition: <x, w> grows with |w|, so it is not nearness.",
             )
-            return Finding("refuted", "counterexample", "ReLU, one input", lines)
+            outputs = {x: _hat(p, x) - _hat(q, x) for x in (-1, 0, reach)}
+            finding = Finding("refuted", "counterexample", "ReLU, one input", lines)
+            return finding.drawn(*drawings.hats(p, q, outputs, output))
     return Finding("holds", "exhaustive", f"ReLU, two hats with whole centres within {reach} of 0")
 
 

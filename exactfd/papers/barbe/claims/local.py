@@ -1,5 +1,7 @@
 """Section 2.2: the definition of ID and the local representation. Keywords let a test alter a statement."""
 
+from itertools import product
+
 import sympy as sp
 
 from exactfd.intrinsic.calculus import local_id, represent
@@ -8,7 +10,7 @@ from exactfd.papers.barbe.claims.identities import identities
 from exactfd.papers.claim import Finding
 
 F = sp.Function("F")
-r, x, w, v, m, ratio = sp.symbols("r x w v m rho", positive=True)
+r, x, w, m, ratio = sp.symbols("r x w m rho", positive=True)
 h, alpha, beta, k = sp.symbols("h alpha beta k", real=True)
 
 
@@ -36,15 +38,33 @@ def representation(thorough: bool, sign: int = 1) -> Finding:
     )
 
 
-def correction_at_v(thorough: bool, target: sp.Expr = v) -> Finding:
-    g = F(x) / F(w) * (w / x) ** k
-    printed = represent(r + r**2, 0, 1, STEP)
+def correction_at_v(thorough: bool, as_printed: bool = False, shift: int = 0) -> Finding:
+    """G is integrated from equation 5. With the exponent ID(v), and no other, ln G is even o(w - v)."""
+    family = [r + r**2, r * sp.exp(r), 1 / (1 + r)]
+    places = range(1, 6 if thorough else 3)
+    differences = []
+    for f, place in product(family, places):
+        if as_printed:
+            log_g = _log_correction(f, 0, place, STEP, shift)
+        else:
+            log_g = _log_correction(f, place, place + alpha * STEP, place + STEP, shift)
+        differences.append(start(log_g))
+        if not as_printed:
+            differences.append(start(log_g.diff(STEP)))
+    printed = sp.exp(start(_log_correction(family[0], 0, 1, STEP)))
     return identities(
-        [g.subs(x, v + alpha * (w - v)).subs(w, target) - 1],
-        "any F that is continuous and non-zero at v, with G from Theorem 1",
-        "Read with w -> v and G_(F,v,w)(x), for the printed w -> 0 and G_(F,0,w)(r).",
-        f"As printed, F = r + r^2 with x = v = 1 has the limit {_limit(printed.ratio / printed.power)}.",
+        differences,
+        f"F = {', '.join(map(str, family))}; v = 1 to {places[-1]}; any fixed (x - v) / (w - v)",
+        "G is integrated exactly. Its logarithm tends to 0, and faster than w - v does.",
+        f"As printed, F = {family[0]} with x = v = 1 has the limit {printed}.",
     )
+
+
+def _log_correction(f: sp.Expr, about: int, low: sp.Expr, high: sp.Expr, shift: int = 0) -> sp.Expr:
+    """The integral of (ID(about) - ID(r)) / r from `low` to `high`."""
+    exponent = local_id(f, {r: about}) + shift
+    primitive = sp.integrate(sp.apart(sp.cancel((exponent - local_id(f, variables=[r])) / r), r), r)
+    return primitive.subs(r, high) - primitive.subs(r, low)
 
 
 def correction_at_zero(thorough: bool, shift: int = 0) -> Finding:

@@ -17,13 +17,15 @@ from exactfd.papers.claim import Finding
 
 POINTS = 4
 MAX_TERMS = 2000  # of Theorems 4 and 5; each is the ID of a small network of its own
-MAX_PARAMETERS, MAX_NEURONS = 2_000_000, 50_000  # at either, these checks take about 20 s
+# At either limit these checks take about 20 s.
+MAX_PARAMETERS = 2_000_000
+MAX_NEURONS = 50_000
 STEP_BITS = (64, 512, 4096)  # a difference quotient is exact once its step crosses no wall
 
 
 def _sampled(net: Network, agrees: Callable[[np.ndarray], bool | None], hypothesis: str = "") -> Finding:
     """`agrees` gives None at a point where the hypothesis fails."""
-    if net.parameters > MAX_PARAMETERS or sum(net.architecture) > MAX_NEURONS:
+    if net.products > MAX_PARAMETERS or sum(net.architecture) > MAX_NEURONS:
         raise InputError(f"past the limit of {MAX_PARAMETERS:,} parameters and {MAX_NEURONS:,} neurons")
     points = fractions(np.random.default_rng(0).normal(size=(POINTS, net.inputs)))
     outcomes = [agrees(point) for point in points]
@@ -44,7 +46,7 @@ def _smooth_id(found: NetworkID, output: int = 0) -> Fraction | None:
 
 
 def definition(net: Network) -> Finding:
-    bare = Network(net.layers)
+    bare = Network(net)  # its circuit alone
 
     def agrees(x: np.ndarray) -> bool | None:
         found = network_id(bare, x)
@@ -60,7 +62,7 @@ def affine(net: Network, multivariate: bool) -> Finding:
     if net.inputs > 1 and not multivariate:
         return _inapplicable(f"the theorem is for one input, and this network has {net.inputs}")
     first = _before_relu(net, 0)
-    weights = first.layers[0].weights
+    weights = first.chain()[0].weights
     linear = Network([(weights, None)])
     return _sampled(
         net,
@@ -80,7 +82,7 @@ def composition(net: Network, theorem: int) -> Finding:
     if not cuts:
         return _inapplicable(f"the network has no hidden layer of width at most {widest} to split at")
     bare, g = Network(net.layers), _before_relu(net, cuts[-1])
-    cut, following, *rest = net.layers[cuts[-1] :]
+    cut, following, *rest = net.chain()[cuts[-1] :]
     weights, biases = fractions(following.weights), fractions(following.matrix[:, -1])
 
     def agrees(x: np.ndarray) -> bool | None:
@@ -99,5 +101,5 @@ def composition(net: Network, theorem: int) -> Finding:
 
 
 def _before_relu(net: Network, depth: int) -> Network:
-    last = net.layers[depth]
+    last = net.chain()[depth]
     return Network([*net.layers[:depth], DenseLayer(last.matrix, last.has_bias, False)])

@@ -21,7 +21,8 @@ _KINKS = {
 
 def composition(thorough: bool, theorem: int, combine: Callable[..., sp.Expr] = sp.Add) -> Finding:
     largest = 5 if thorough else 3
-    inputs, outputs = (largest if theorem in many else 1 for many in ((3, 5), (4, 5)))
+    inputs = largest if theorem in (3, 5) else 1
+    outputs = largest if theorem in (4, 5) else 1
 
     def differences() -> Iterator[sp.Expr]:
         for n, m in product(range(1, inputs + 1), range(1, outputs + 1)):
@@ -37,14 +38,19 @@ def composition(thorough: bool, theorem: int, combine: Callable[..., sp.Expr] = 
     return identities(
         differences(),
         f"any differentiable f and g where the IDs exist{sizes}",
-        *["The printed domain R is read as R^n; jf has f's other inputs frozen at g(x)."] * (theorem == 5),
         f"Differentiability is needed: f = {f} and g = {', '.join(g)} at {', '.join(map(str, point))} "
         f"give {kink.direct} by Definition 1 and {kink.rule} by the rule.",
     )
 
 
 def affine(thorough: bool, multivariate: bool, share_of_bias: int = 0) -> Finding:
-    largest, b, differences = (16 if thorough else 4) if multivariate else 1, sp.Symbol("b"), []
+    largest = 1
+    scope = "all a, b and x"
+    if multivariate:
+        largest = 16 if thorough else 4
+        scope += f", n <= {largest}"
+    b = sp.Symbol("b")
+    differences = []
     for n in range(1, largest + 1):
         xs = sp.symbols(f"x:{n}", real=True)
         terms = [a * xj for a, xj in zip(sp.symbols(f"a:{n}"), xs, strict=True)]
@@ -53,8 +59,7 @@ def affine(thorough: bool, multivariate: bool, share_of_bias: int = 0) -> Findin
         differences += [weighted_id(f, variables=[xj]) - term for xj, term in zip(xs, terms, strict=True)]
     return identities(
         differences,
-        "all a, b and x" + f", n <= {largest}" * multivariate,
-        "The report does not define wID; its equations imply wID_f(x) = <x, grad f(x)>.",
+        scope,
     )
 
 

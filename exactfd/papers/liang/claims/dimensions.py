@@ -12,6 +12,7 @@ from exactfd.core.numbers import fractions
 from exactfd.errors import OutOfBudget
 from exactfd.network import Network
 from exactfd.papers.claim import Claim, Finding
+from exactfd.papers.liang.claims import drawings
 from exactfd.papers.liang.claims.hypotheses import (
     SECONDS,
     biased,
@@ -37,16 +38,20 @@ _ALL_SPLITS = 4  # with up to this many regions in the batch, every way to call 
 
 def _networks(seeds: int) -> Iterator[tuple[str, Network]]:
     for seed, shape in product(range(seeds), _SHAPES):
-        name = f"{shape} with N(0,1) seed {seed}" + " and the output ReLU" * (seed % 2)
-        yield name, Network.random(shape, seed, "normal", output_relu=bool(seed % 2))
+        name = f"{shape} with N(0,1) seed {seed}"
+        output_relu = seed % 2 == 1
+        if output_relu:
+            name += " and the output ReLU"
+        yield name, Network.random(shape, seed, "normal", output_relu=output_relu)
 
 
 def _value(net: Network, points: np.ndarray | None = None) -> int:
     from exactfd.rank.functional import dimension
 
-    result = (
-        dimension_of(net) if points is None else dimension(net, points=points, zeros="off", budget=SECONDS)
-    )
+    if points is None:
+        result = dimension_of(net)
+    else:
+        result = dimension(net, points=points, zeros="off", budget=SECONDS)
     if result.status != "proved":
         raise OutOfBudget(f"a dimension is only known to lie between {result.lower:,} and {result.upper:,}")
     return result.lower
@@ -100,7 +105,7 @@ def bound(thorough: bool, stated: Callable[[Sequence[int]], int] = printed_bound
     than the monomials' own. That is at most the rank of their exponents, whatever the parameters."""
     from flint import fmpz_mat
 
-    widest, deepest = (4, 4) if thorough else (3, 3)
+    widest = deepest = 4 if thorough else 3
     for depth in range(1, deepest + 1):
         for widths in product(range(1, widest + 1), repeat=depth + 1):
             paths = open_paths(widths, [1] * sum(widths[1:]))
@@ -123,7 +128,9 @@ def bound(thorough: bool, stated: Callable[[Sequence[int]], int] = printed_bound
 @given()
 def bound_on(net: Network, stated: Callable[[Sequence[int]], int] = printed_bound) -> Finding:
     result, most = dimension_of(net), stated(net.architecture)
-    known = f"{result.lower:,}" + f" to {result.upper:,}" * (result.upper > result.lower)
+    known = f"{result.lower:,}"
+    if result.upper > result.lower:
+        known += f" to {result.upper:,}"
     if result.lower <= most < result.upper:
         raise OutOfBudget(f"the dimension is only known to be {known}")
     details = [f"The dimension is {known}, and the bound {most:,}."]
@@ -157,25 +164,28 @@ def lowered(thorough: bool, excess: int = 0) -> Finding:
     for net in _realised(most):
         finding = lowered_on(net, excess=excess)
         if finding.verdict == "refuted":
+            regions = pieces_of(net)
+            moral = f"Its hidden patterns have a relation, and the dimension is {_value(net)}."
+            drawing = drawings.function(regions, range(len(regions)), moral)
             return refuted(
                 f"n = {net.hidden}, the least with a nontrivial relation",
                 f"F(x) = {formula(net)}",
                 *finding.details,
                 "No strict inequality here breaks nearby, so such parameters have positive probability.",
-            )
+            ).drawn(drawing)
     return Finding("holds", "sampled", f"one network for each initial pattern, n <= {most}")
 
 
-def _lit(net: Network) -> Decision:
+def _output_on(net: Network) -> Decision:
     regions = pieces_of(net)
     on = (regions.signs[:, net.hidden :] > 0).all(axis=1)
-    dark = net.hidden + 1 - len(np.unique(regions.layers()[0][on], axis=0))
+    missed = net.hidden + 1 - len(np.unique(regions.layers()[0][on], axis=0))
     return either(
-        not dark, "the output is on in each interval", f"the output is off in {dark} whole intervals"
+        not missed, "the output is on in each interval", f"the output is off in {missed} whole intervals"
     )
 
 
-@given(shallow, biased, is_generic, connected, _lit)
+@given(shallow, biased, is_generic, connected, _output_on)
 def full_on(net: Network, excess: int = 1) -> Finding:
     found = _value(net)
     return judged(
@@ -187,7 +197,8 @@ def full(thorough: bool, excess: int = 1) -> Finding:
     """Up to factors that are not 0, the columns are x s_j, s_j and 1, where s_j is neuron j's gate."""
     from flint import fmpz_mat
 
-    most, proved = (12, 8) if thorough else (8, 4)
+    most = 12 if thorough else 8
+    proved = 8 if thorough else 4
     for n in range(1, most + 1):
         for initial in product((0, 1), repeat=n):
             patterns = sequence(initial)
@@ -236,9 +247,19 @@ def sandwich(thorough: bool, slack: int = 0) -> Finding:
 
 
 CLAIMS = [
-    Claim("liang-1.3.10", "A decisive set gives the full dimension", decisive, decisive_on),
+    Claim(
+        "liang-1.3.10",
+        "For a generic, transversal network, a decisive set gives the full dimension",
+        decisive,
+        decisive_on,
+    ),
     Claim("liang-2.1.1", "The dimension is at most n_m + sum n_i n_(i+1)", bound, bound_on),
-    Claim("liang-2.1.16", "A relation lowers the bound for (1,n,1) to 2n", lowered, lowered_on),
+    Claim(
+        "liang-2.1.16",
+        "Considering only hidden symmetries from the patterns, a relation lowers the bound for (1,n,1) to 2n",
+        lowered,
+        lowered_on,
+    ),
     Claim(
         "liang-2.1.16-corrected",
         "With or without a relation, a generic (1,n,1) has dimension 2n+1 if no outgoing weight is 0 and "

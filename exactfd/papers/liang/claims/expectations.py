@@ -82,8 +82,13 @@ def width_two(thorough: bool, bound: Fraction = Fraction(57, 16)) -> Finding:
     _, first, sizes = np.unique(kinds(parameters), return_index=True, return_counts=True)
     mean = float(sizes @ [_dimension(two_neurons(parameters[i])) for i in first]) / count
     margin = 5 * math.sqrt(math.log(2 / _RISK) / (2 * count))  # dimensions lie between 0 and 5
+    verdict = "not-checkable"
+    if mean + margin <= bound:
+        verdict = "holds"
+    elif mean - margin > bound:
+        verdict = "refuted"
     return Finding(
-        "holds" if mean + margin <= bound else "refuted" if mean - margin > bound else "not-checkable",
+        verdict,
         "sampled",
         f"{count:,} N(0,1) networks with the output ReLU",
         (

@@ -2,8 +2,9 @@
 
 from functools import partial
 
-from exactfd.papers.claim import Claim, Finding
+from exactfd.papers.claim import Claim, Finding, worded
 from exactfd.papers.context import Context
+from exactfd.papers.liang.claims.wording import EXPERIMENT_WORDINGS
 from exactfd.papers.reproduction import EXPERIMENTS
 
 
@@ -16,8 +17,9 @@ def _check(name: str, thorough: bool) -> Finding:
 
 _LABELS = {"thesis": "thesis", "here": "ours", "criterion": "criterion"}
 
-CLAIMS = [
+_CLAIMS = [
     Claim(name, experiment.about, partial(_check, name))
     for name, experiment in EXPERIMENTS.items()
     if name.startswith("liang-")
 ]
+CLAIMS = worded(_CLAIMS, EXPERIMENT_WORDINGS)

@@ -32,19 +32,19 @@ def either(holds: bool, yes: str, no: str) -> Decision:
 
 
 def shallow(net: Network) -> Decision:
-    fits = len(net.layers) == 2 and net.inputs == net.outputs == 1 and net.layers[0].relu
+    fits = len(net.layers) == 2 and net.inputs == net.outputs == 1 and net.layers[0].gates > 0
     return either(fits, "(1, n, 1)", "not (1, n, 1) with a ReLU on its hidden layer")
 
 
 def connected(net: Network) -> Decision:
-    zeros = [i for i, weight in enumerate(net.layers[-1].weights[0], 1) if not weight]
+    zeros = [i for i, weight in enumerate(net.chain()[-1].weights[0], 1) if not weight]
     return either(
         not zeros, "no outgoing weight is 0", f"neuron {min(zeros, default=0)} has outgoing weight 0"
     )
 
 
 def biased(net: Network) -> Decision:
-    return either(all(layer.has_bias for layer in net.layers), "has biases", "a layer has no biases")
+    return either(all(layer.has_bias for layer in net.chain()), "has biases", "a layer has no biases")
 
 
 # Several lemmas ask the same of one network, which never changes.
@@ -100,9 +100,11 @@ def given(*hypotheses: Hypothesis) -> Callable[[Callable[..., Finding]], Callabl
                 finding = Finding("not-checkable", "none", str(limit))
             if finding.verdict == "refuted" and not all(decisions):
                 finding = replace(finding, verdict="not-checkable", scope="a hypothesis is undecided")
-            notes = [f"Hypotheses: {'; '.join(decision.reason for decision in decisions)}."] * bool(decisions)
-            if whole.input_map or whole.output_map or whole.clamp:
-                notes.append("This is about the layers alone, without the file's normalisation or clamp.")
+            notes = []
+            if decisions:
+                notes.append(f"Hypotheses: {'; '.join(decision.reason for decision in decisions)}.")
+            if whole.input_map or whole.output_map or whole.clamp or whole.softmax:
+                notes.append("This is about the layers alone, without any normalisation, clamp or softmax.")
             return replace(finding, details=(*finding.details, *notes))
 
         return on

@@ -26,7 +26,8 @@ from exactfd.symbolic import Decision, OpenPaths, open_paths, substitute
 from exactfd.symbolic.notation import BIAS, Edge
 from exactfd.symbolic.patterns import Pattern, in_layers, spell
 
-_POINTS, _EDGES = 3, 8  # where a user's network is differentiated, and along how many edges at each point
+_POINTS = 3  # where a user's network is differentiated
+_EDGES = 8  # along which, at each point
 _MOST_PATHS = 5000  # at one of those points; sympy sums about 10,000 a second
 _MOST_PARAMETERS = 50_000  # each difference quotient passes through all of them in exact rationals
 
@@ -69,7 +70,9 @@ def figure(
 
 def _columns(paths: OpenPaths, neuron: int, with_bias: bool) -> Any:
     """The second-layer column times its weight, less the first-layer columns times their parameters."""
-    first = [Edge(1, 1, neuron), *[Edge(1, BIAS, neuron)] * with_bias]
+    first = [Edge(1, 1, neuron)]
+    if with_bias:
+        first.append(Edge(1, BIAS, neuron))
     second = Edge(2, neuron, 1)
     return second.symbol * paths.derivative(second) - sum(
         edge.symbol * paths.derivative(edge) for edge in first
@@ -97,15 +100,16 @@ def columns_on(net: Network, with_bias: bool = True) -> Finding:
     # A neuron's three columns are 0 unless it and the output are on, and depend on no other gate.
     paths = open_paths(net, [1] * net.hidden)
     neurons = range(1, min(net.hidden, _MOST_PATHS // 10) + 1)
-    rests = (_columns(paths, j, with_bias and net.layers[0].has_bias) for j in neurons)
-    scope = "this network, " + (
-        "every neuron" if len(neurons) == net.hidden else f"neurons 1 to {len(neurons)}"
-    )
+    rests = (_columns(paths, j, with_bias and net.chain()[0].has_bias) for j in neurons)
+    which = "every neuron" if len(neurons) == net.hidden else f"neurons 1 to {len(neurons)}"
+    scope = f"this network, {which}"
     return judged(not any(substitute(rest, net).expand() for rest in rests), "symbolic", scope)
 
 
 def backpropagation(thorough: bool, derivative: Derivative = OpenPaths.derivative) -> Finding:
-    shapes = [(1, 2, 1), (2, 1, 2), (1, 2, 2, 1)] + [(1, 3, 3, 1), (2, 2, 2, 2, 2)] * thorough
+    shapes = [(1, 2, 1), (2, 1, 2), (1, 2, 2, 1)]
+    if thorough:
+        shapes += [(1, 3, 3, 1), (2, 2, 2, 2, 2)]
     for shape in shapes:
         for pattern in _patterns(shape):
             paths = open_paths(shape, pattern)
@@ -126,7 +130,7 @@ def _quotient(net: Network, x: np.ndarray, edge: Edge) -> Fraction:
 
     step, layers, signs = Fraction(1, 1 << 20), list(net.layers), signs_at(net, x[None])
     while True:
-        layer = net.layers[edge.layer - 1]
+        layer = net.chain()[edge.layer - 1]
         matrix = fractions(layer.matrix).copy()
         matrix[edge.target - 1, edge.source - 1] += step
         layers[edge.layer - 1] = DenseLayer(matrix, layer.has_bias, layer.relu)
@@ -197,7 +201,7 @@ def four_graphs(thorough: bool, kind: str = "input_paths") -> Finding:
 
 
 def _deep(net: Network) -> Decision:
-    deep = sum(layer.relu for layer in net.layers[:-1]) > 1
+    deep = sum(layer.relu for layer in net.chain()[:-1]) > 1
     return either(deep, "two or more hidden layers", "fewer than two hidden layers with a ReLU")
 
 

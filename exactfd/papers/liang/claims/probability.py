@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from exactfd.papers.claim import Claim, Finding
+from exactfd.papers.liang.claims import drawings
 from exactfd.papers.liang.claims.hypotheses import judged, refuted
 
 _TIMES = (0.3, 1, 3, 10, 30, 100)  # values of n times a gap at which the limit law is compared
@@ -46,9 +47,12 @@ def _off_power_law(means: Sequence[Fraction]) -> str:
     """Why three means are not a i^b for i = 1, 2, 3, by ball arithmetic; empty if they may be."""
     from flint import arb, fmpq
 
-    second, third = (
-        arb(fmpq(*(means[i - 1] / means[0]).as_integer_ratio())).log() / arb(i).log() for i in (2, 3)
-    )
+    def exponent(i: int) -> Any:
+        ratio = means[i - 1] / means[0]
+        return arb(fmpq(ratio.numerator, ratio.denominator)).log() / arb(i).log()
+
+    second = exponent(2)
+    third = exponent(3)
     if second.overlaps(third):
         return ""
     listed = ", ".join(map(str, means[:3]))
@@ -72,7 +76,7 @@ def power_law(thorough: bool, gaps: Callable[[int], list[Fraction]] = exponentia
         f"  descending, as fitted: {descending}",
         f"Two Cauchy breakpoints lie at a mean distance of {float(distance)}, and the largest gap is at "
         "least 1/(n - 1) of their distance. So for them descending order fails at every n >= 2.",
-    )
+    ).drawn(*drawings.exponents({"ascending": means, "descending": means[::-1]}))
 
 
 def _bessel(u: Any) -> Any:
@@ -140,7 +144,7 @@ def missing(thorough: bool, missed: Callable[[Sequence[int], int], bool] = _firs
 
 
 CLAIMS = [
-    Claim("liang-3.1", "The breakpoints of (1,n,1) are standard Cauchy", cauchy),
+    Claim("liang-3.1", "With N(0,1) parameters, the breakpoints of (1,n,1) are standard Cauchy", cauchy),
     Claim(
         "liang-3.2.1",
         "Conjecture: for i <= n/2, the expected i-th gap between breakpoints is a i^b",

@@ -7,7 +7,8 @@ from functools import cache, partial
 from itertools import pairwise, product
 
 from exactfd.network import Network
-from exactfd.papers.claim import Claim, Finding
+from exactfd.papers.claim import Claim, Drawing, Finding
+from exactfd.papers.liang.claims import drawings
 from exactfd.papers.liang.claims.hypotheses import (
     either,
     given,
@@ -20,6 +21,8 @@ from exactfd.papers.liang.claims.hypotheses import (
 from exactfd.symbolic import Decision, Relations, Sweep, relations, sweep
 from exactfd.symbolic.patterns import spell
 from exactfd.symbolic.relating import terms
+
+_LISTED = 12  # patterns in one line of details
 
 
 def _steps(found: Relations) -> str:
@@ -63,10 +66,11 @@ def at_most_one(found: Relations) -> bool:
 
 
 def _describe(found: Relations) -> list[str]:
-    listed = ", ".join(f"s{i} = {spell(pattern)}" for i, pattern in enumerate(found.patterns[:12], 1))
-    return [f"Patterns: {listed}{', ...' * (len(found.bits) > 12)}"] + [
-        f"The relations are the multiples of {found.equation(relation)}." for relation in found
-    ]
+    listed = ", ".join(f"s{i} = {spell(pattern)}" for i, pattern in enumerate(found.patterns[:_LISTED], 1))
+    if len(found.bits) > _LISTED:
+        listed += ", ..."
+    equations = [f"The relations are the multiples of {found.equation(relation)}." for relation in found]
+    return [f"Patterns: {listed}", *equations]
 
 
 @cache
@@ -88,7 +92,7 @@ class Lemma:
             for found in _all_relations(n):
                 if self.hypothesis(found) and not self.conclusion(found):
                     scope = f"initial pattern {spell(found.patterns[0])}, and none shorter"
-                    return refuted(scope, *_describe(found), self.note)
+                    return refuted(scope, *_describe(found), self.note).drawn(drawings.ones(found))
         return Finding("holds", "exhaustive", f"all n <= {most}", (self.note,))
 
     def on(self, net: Network) -> Finding:
@@ -140,8 +144,15 @@ def probability(thorough: bool, base: int = 4) -> Finding:
                 f"A nontrivial one has probability {counted.probability}, not {stated}. By initial pattern:",
                 *each,
                 "The proof divides by 2^n twice.",
-            )
+            ).drawn(_probabilities_drawn(base))
     return Finding("holds", "exhaustive", f"all n from 2 to {most}")
+
+
+def _probabilities_drawn(base: int) -> Drawing:
+    widths = range(2, 11)
+    counted = {n: _swept(n).probability for n in widths}
+    stated = {n: 1 - Fraction(n + 1, base**n) for n in widths}
+    return drawings.probabilities(counted, stated)
 
 
 _TRIVIAL = "The trivial relation, that the zero pattern is 0, is not counted."
@@ -167,7 +178,7 @@ CLAIMS = [
         uniqueness,
         Lemma(any_shape, at_most_one, "").on,
     ),
-    Claim("liang-2.1.15", "A relation exists with probability 1 - (n+1)/4^n", probability),
+    Claim("liang-2.1.15", "In (1,n,1), a relation exists with probability 1 - (n+1)/4^n", probability),
     Claim(
         "liang-2.1.15-corrected",
         "A nontrivial relation has probability 1 - (n+1)/2^n",

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from exactfd.network import Network
-from exactfd.papers.claim import Claim, Finding
+from exactfd.papers.claim import Claim, Drawing, Finding
+from exactfd.papers.liang.claims import drawings
 from exactfd.papers.liang.claims.hypotheses import (
     given,
     is_generic,
@@ -26,7 +27,6 @@ from exactfd.symbolic.patterns import spell
 from exactfd.symbolic.pieces import Pieces
 
 _MOST_SUMS = 100_000  # of a user's slopes, in the search for one that equals another slope
-_FORMULA_WIDTH = 4  # a wider network is not written out
 
 Family = Callable[[int], Iterable[Network]]
 Sum = tuple[int, tuple[int, ...]]
@@ -52,12 +52,15 @@ class Witness:
 
     def lines(self, title: str) -> list[str]:
         net, slopes, layers = self.regions.net, self.regions.slopes().ravel(), self.regions.layers()
-        shown = f"F(x) = {formula(net)}" if net.hidden <= _FORMULA_WIDTH else "this network"
+        shown = f"F(x) = {formula(net)}" if net.hidden <= drawings.FORMULA_WIDTH else "this network"
         return [f"{title}: {shown}"] + [
             f"  at x = {self.regions.points[i, 0]}: pattern {spell(tuple(bits[i] for bits in layers))}, "
             f"slope {slopes[i]}"
             for i in self.used
         ]
+
+    def drawing(self, moral: str) -> Drawing:
+        return drawings.function(self.regions, self.used, moral)
 
 
 def _sums(values: Sequence[Any], most_terms: int) -> Iterator[Sum]:
@@ -117,7 +120,10 @@ def _verdict(first: Witness | None, second: Witness | None, title: str, moral: s
     if first is None:
         return Finding("holds", "exhaustive", "small integer networks, n <= 2")
     lines = [*first.lines("Smallest"), moral, *(second.lines(title) if second else ())]
-    return refuted(f"n = {first.regions.net.hidden}, with the thesis's output ReLU", *lines)
+    finding = refuted(f"n = {first.regions.net.hidden}, with the thesis's output ReLU", *lines)
+    if second is None:
+        return finding.drawn(first.drawing("The smallest counterexample."))
+    return finding.drawn(first.drawing("The smallest counterexample."), second.drawing(f"{title}."))
 
 
 def lemma(thorough: bool, family: Family = small_networks) -> Finding:
@@ -190,10 +196,9 @@ def _forced(net: Network, only_on: bool) -> Finding:
     for relation in found.broken_by(regions.slopes().ravel()[kept]):
         used = np.flatnonzero(relation)
         total = combination((relation[i], f"s{number}") for number, i in enumerate(used, 1))
-        lines = Witness(regions, tuple(kept[used])).lines(
-            f"The hidden patterns have {total} = 0, but not the slopes"
-        )
-        return refuted("this network", *lines)
+        witness = Witness(regions, tuple(kept[used]))
+        moral = f"The hidden patterns have {total} = 0, but not the slopes"
+        return refuted("this network", *witness.lines(moral)).drawn(witness.drawing(f"{moral}."))
     return Finding("holds", "exhaustive", f"this network: every relation among {len(kept):,} regions")
 
 
@@ -213,17 +218,22 @@ def converse_on(net: Network) -> Finding:
     count, most = len(regions), 1
     while most < count - 1 and sum(math.comb(count, k) for k in range(most + 2)) <= _MOST_SUMS:
         most += 1
-    scope = "this network: all sums of " + (
-        "its slopes" if most == count - 1 else f"up to {most} of its slopes"
-    )
+    summed = "its slopes" if most == count - 1 else f"up to {most} of its slopes"
+    scope = f"this network: all sums of {summed}"
     for i, others in lost_in_patterns(regions, most):
         title = "The first slope is the sum of the rest, but not the first pattern"
-        return refuted("this network", *Witness(regions, (i, *others)).lines(title))
+        witness = Witness(regions, (i, *others))
+        return refuted("this network", *witness.lines(title)).drawn(witness.drawing(f"{title}."))
     return Finding("holds", "exhaustive", scope)
 
 
 CLAIMS = [
-    Claim("liang-2.1.7", "In (1,n,1), a relation among patterns gives one among slopes", lemma, lemma_on),
+    Claim(
+        "liang-2.1.7",
+        "In a generic, transversal (1,n,1), a sum of patterns gives a sum of slopes",
+        lemma,
+        lemma_on,
+    ),
     Claim(
         "liang-2.1.7-corrected",
         "A relation among patterns gives one among slopes where the output is on or has no ReLU",
@@ -231,7 +241,10 @@ CLAIMS = [
         lemma_corrected_on,
     ),
     Claim(
-        "liang-2.1.8", "Conjecture: a relation among slopes gives one among patterns", converse, converse_on
+        "liang-2.1.8",
+        "Conjecture: in a generic, supertransversal (1,n,1), a sum of slopes gives one of patterns",
+        converse,
+        converse_on,
     ),
     Claim(
         "liang-2.1.8-corrected",

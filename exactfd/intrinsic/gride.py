@@ -23,7 +23,7 @@ _OUTLIER = 20
 
 
 @dataclass(frozen=True)
-class Scale:
+class ScaleEstimate:
     """The estimate from the k/2-th and k-th neighbours, whose mean distance is `radius`.
 
     `dimension` is None if the two are mostly at one distance, as on a grid.
@@ -35,7 +35,7 @@ class Scale:
     interval: tuple[float, float] | None
 
 
-class Scales(list[Scale]):
+class Scales(list[ScaleEstimate]):
     """The result of `scales`, from the smallest scale up. `repeats` rows were left out."""
 
     HEADER = ("k", "radius", "dimension", "95% interval")
@@ -104,10 +104,10 @@ def scales(
     for size, inner, outer, jackknife in zip(sizes[1:].tolist(), radii, radii[1:], jackknives, strict=False):
         radius = float(inner.mean() + outer.mean()) / 2 * space.unit
         if np.mean(outer - inner > slack) <= 0.5:
-            found.append(Scale(size, radius, None, None))
+            found.append(ScaleEstimate(size, radius, None, None))
             continue
         dimension = _most_likely(_without_outliers(outer / inner), size // 2)
-        found.append(Scale(size, radius, dimension, jackknife.interval(dimension, "gride")))
+        found.append(ScaleEstimate(size, radius, dimension, jackknife.interval(dimension, "gride")))
     if all(scale.dimension is None for scale in found):
         raise NoEstimate("at every scale, most points have their neighbours at one distance")
     return found

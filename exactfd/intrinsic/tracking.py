@@ -20,7 +20,7 @@ class Tracker:
 
     `inputs` is a fixed batch. "lid" is the mean estimate at the model's output, and "lid NAME" that after
     each submodule named in `layers`. "dimension" is the proved functional dimension on the first
-    `dimension_points` inputs, if the model is a dense ReLU network and `budget` seconds are enough. What
+    `dimension_points` inputs, if the model is piecewise linear and `budget` seconds are enough. What
     has no value is None, and "notes" says why. The model's mode, gradients and random state are kept.
 
     >>> torch = __import__("pytest").importorskip("torch")
@@ -52,7 +52,9 @@ class Tracker:
             raise InputError(f"dimension_points is {dimension_points!r:.40}: expected a whole number, or 0")
         self.inputs = inputs.detach()[kept] if hasattr(inputs, "detach") else np.asarray(inputs)[kept]
         self.layers = [layers] if isinstance(layers, str) else list(layers)
-        self.sample, self.seed, self.budget = sample, seed, budget
+        self.sample = sample
+        self.seed = seed
+        self.budget = budget
         self.history: list[dict[str, Any]] = []
         self._points = rows[kept[:dimension_points]]
 
@@ -65,10 +67,12 @@ class Tracker:
         with _undisturbed(model):
             for name, rows in self._values(model).items():
                 record[name], cause = self._lid(rows)
-                notes += [f"{name}: {cause}"] * bool(cause)
+                if cause:
+                    notes.append(f"{name}: {cause}")
             if len(self._points):
                 record["dimension"], cause = self._dimension(model)
-                notes += [f"dimension: {cause}"] * bool(cause)
+                if cause:
+                    notes.append(f"dimension: {cause}")
         self.history.append(record | {"notes": "; ".join(notes)})
         return self.history[-1]
 
@@ -104,18 +108,25 @@ class Tracker:
         if not np.isfinite(rows).all():
             return None, "some values are NaN or infinite"
         try:
-            return estimate(
-                rows, self.k, self.method, sample=self.sample, seed=self.seed, strict=False
-            ).mean, ""
+            found = estimate(
+                rows,
+                self.k,
+                self.method,
+                metric="euclidean",
+                sample=self.sample,
+                seed=self.seed,
+                strict=False,
+            )
         except NoEstimate as error:
             return None, str(error)
+        return found.mean, ""
 
     def _dimension(self, model: Any) -> tuple[int | None, str]:
         from exactfd.network import load
         from exactfd.rank.functional import dimension
 
         try:
-            net = load(model)
+            net = load(model, input_shape=self.inputs.shape[1:] if self.inputs.ndim > 2 else None)
             found = dimension(net, points=self._points, budget=self.budget)
         except InputError as error:
             return None, str(error)

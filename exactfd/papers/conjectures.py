@@ -38,10 +38,12 @@ class Search:
         return self.found
 
     def __repr__(self) -> str:
-        effort = f"{self.tried:,} example{'s' * (self.tried != 1)}"
-        effort += f" ({self.discarded:,} more did not meet the assumptions)" * bool(self.discarded)
+        effort = "1 example" if self.tried == 1 else f"{self.tried:,} examples"
+        if self.discarded:
+            effort += f" ({self.discarded:,} more did not meet the assumptions)"
         if not self.found:
-            return f"no counterexample in {effort}" + "; stopped early" * (not self.finished)
+            ending = "" if self.finished else "; stopped early"
+            return f"no counterexample in {effort}{ending}"
         shrunk = "shrunk" if self.finished else "partly shrunk"
         return f"counterexample after {effort}, {shrunk} to {_show(self.counterexample)}"
 
@@ -60,7 +62,7 @@ class _Refuted(Exception):
     pass
 
 
-class _Stop(BaseException):
+class _OutOfTime(BaseException):
     """Passes through hypothesis, which would take an `Exception` for a counterexample."""
 
 
@@ -84,7 +86,8 @@ def falsify(
         raise InputError(f"predicate is {predicate!r:.60}: expected a function of one example")
     if not isinstance(examples, int) or examples < 1:
         raise InputError(f"examples is {examples!r}: expected a whole number, 1 or more")
-    clock, search = Budget(budget), Search()
+    clock = Budget(budget)
+    search = Search()
 
     @hypothesis.seed(seed)
     @hypothesis.settings(
@@ -100,7 +103,7 @@ def falsify(
     @hypothesis.given(strategy if isinstance(strategy, st.SearchStrategy) else networks(strategy))
     def attempt(example: Any) -> None:
         if not clock.remaining:
-            raise _Stop
+            raise _OutOfTime
         try:
             answer = predicate(example)
         except AssertionError:
@@ -110,14 +113,15 @@ def falsify(
             raise
         search.tried += not search.found
         if answer is not None and not answer:
-            search.found, search.counterexample = True, example
+            search.found = True
+            search.counterexample = example
             raise _Refuted
 
     try:
         Inline().submit(attempt)  # so that a dimension in the predicate lets Ctrl-C through
     except (_Refuted, hypothesis.errors.Unsatisfiable):
         pass
-    except (_Stop, KeyboardInterrupt):
+    except (_OutOfTime, KeyboardInterrupt):
         search.finished = False
     except hypothesis.errors.Flaky as error:
         raise InputError("the predicate gave different answers for the same example") from error

@@ -12,7 +12,8 @@ from exactfd.core.shards.runner import check_workers
 from exactfd.errors import InputError
 from exactfd.papers.context import Context
 
-FORMAT, VERSION = "exactfd-experiment", 1
+FORMAT = "exactfd-experiment"
+VERSION = 1
 
 
 @dataclass(frozen=True)

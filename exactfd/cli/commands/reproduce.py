@@ -11,7 +11,7 @@ from exactfd.papers.context import Context
 from exactfd.papers.reproduction import EXPERIMENTS, find, reproduce
 
 _LIST = "\b\nExperiments (those marked * run only when named):\n" + "\n".join(
-    f"  {name + '*' * (not entry.usual):23}{entry.about}" for name, entry in EXPERIMENTS.items()
+    f"  {name if entry.usual else name + '*':23}{entry.about}" for name, entry in EXPERIMENTS.items()
 )
 
 
@@ -44,9 +44,8 @@ def command(
         raise InputError(f"--{next(iter(given))} applies only to hidden-symmetries")
     records = []
     with output.progress_bar() as progress:
-        for record in reproduce(
-            names, Context("", out, full, data, download, given, jobs, scheduler, progress)
-        ):
+        context = Context("", out, full, data, download, given, jobs, scheduler, progress)
+        for record in reproduce(names, context):
             records.append(record)
             if not as_json:
                 click.echo(f"{record['name']}: {record['summary']}")

@@ -4,7 +4,8 @@ from typing import Any
 
 import click
 
-from exactfd.cli import options, output, results
+from exactfd.cli import data_options, options, output, results
+from exactfd.network import check_architecture
 from exactfd.papers.surveys import survey
 
 
@@ -17,6 +18,7 @@ from exactfd.papers.surveys import survey
 @options.box_option
 @click.option("--epsilon", metavar="E", help="Count only the regions of at least this probability.")
 @click.option("--measure", metavar="LAW|FILE", help="The inputs' distribution.  [default: normal]")
+@data_options.reading_options
 @options.budget_option
 @click.option("--mechanisms", is_flag=True, help="Say where each network's missing dimensions went.")
 @click.option("--numeric", is_flag=True, help="Give the sampled float64 rank beside each.")
@@ -25,9 +27,19 @@ from exactfd.papers.surveys import survey
 @options.plot_option
 @options.executor_options
 @options.json_option
-def command(architecture: str, table: str | None, plot: str | None, as_json: bool, **settings: Any) -> None:
+def command(
+    architecture: str,
+    table: str | None,
+    plot: str | None,
+    as_json: bool,
+    reading: dict[str, Any],
+    **settings: Any,
+) -> None:
     """The proved dimensions of many random networks of one architecture. The budget is for each."""
     results.check_targets(table, plot)
+    if settings["measure"] is not None:
+        inputs = check_architecture(architecture)[0]
+        settings["measure"] = data_options.open_measure(settings["measure"], inputs, reading)
     with output.progress_bar() as progress:
         found = survey(architecture, progress=progress, **settings)
     results.deliver(found, table, plot, as_json)

@@ -20,7 +20,7 @@ def make_folder(path: Path) -> None:
         raise InputError(f"cannot make the folder {path}: {error.strerror}") from error
 
 
-class Folder:
+class ShardFolder:
     """Opens `path` for one computation, and refuses it if it was begun for another."""
 
     def __init__(self, path: Path, settings: dict[str, Any]) -> None:

@@ -13,7 +13,7 @@ from exactfd.core.budget import Progress
 from exactfd.core.files import PathLike
 from exactfd.core.shards import executors
 from exactfd.core.shards.executors import Inline, Workers
-from exactfd.core.shards.folder import Folder
+from exactfd.core.shards.folder import ShardFolder
 from exactfd.errors import InputError
 
 MAX_JOBS = 256  # each is a process of about 150 MB
@@ -45,7 +45,7 @@ def run(
     """
     check_workers(jobs, scheduler)
     tasks = list(tasks)
-    folder = None if out is None else Folder(Path(out, "shards", part), settings or {})
+    folder = None if out is None else ShardFolder(Path(out, "shards", part), settings or {})
     return _Run(function, tasks, folder, progress, accept).results(jobs, scheduler)
 
 
@@ -68,7 +68,7 @@ def _call(function: Callable[[Any], Any], task: Any) -> str:
 class _Run:
     function: Callable[[Any], Any]
     tasks: list[Any]
-    folder: Folder | None
+    folder: ShardFolder | None
     progress: Progress | None
     accept: Callable[[Any, Any], bool] | None
     running: dict[Future[str], int] = field(default_factory=dict)

@@ -33,7 +33,7 @@ _OTHER_FORMATS = {
 }
 
 
-class Row(NamedTuple):
+class TableRow(NamedTuple):
     """A row's number of line in the file, and its cells with `BREAK` between them."""
 
     line: int
@@ -52,7 +52,7 @@ def is_number(cell: str) -> bool:
     return NUMBER.fullmatch(cell) is not None
 
 
-def read_rows(path: PathLike) -> tuple[list[Row], str]:
+def read_rows(path: PathLike) -> tuple[list[TableRow], str]:
     """The rows that hold anything, without empty cells at their ends, and the delimiter."""
     lines = _lines(_text(read_bytes(path)))
     if stated := _STATED_DELIMITER.fullmatch(lines[0]):
@@ -124,7 +124,7 @@ def _is_spaced_numbers(line: str) -> bool:
     return " " in line and "\t" not in line and all(is_number(cell.strip('"')) for cell in line.split())
 
 
-def _rows(lines: list[str], delimiter: str) -> Iterator[Row]:
+def _rows(lines: list[str], delimiter: str) -> Iterator[TableRow]:
     numbered = enumerate(lines, 1)
     for number, line in numbered:
         if '"' in line:
@@ -136,7 +136,7 @@ def _rows(lines: list[str], delimiter: str) -> Iterator[Row]:
             text = line.replace(delimiter, BREAK)
         text = text.rstrip(BREAK + " \t")
         if text or line == '""':  # which is how pandas writes a missing value in a single column
-            yield Row(number, text)
+            yield TableRow(number, text)
 
 
 def _unquoted(line: str, following: Iterator[str], delimiter: str, number: int) -> str:
@@ -148,9 +148,9 @@ def _unquoted(line: str, following: Iterator[str], delimiter: str, number: int) 
         raise InputError(f"line {number}: a quotation mark is never closed ({error})") from None
 
 
-def _without_margin(rows: list[Row]) -> list[Row]:
+def _without_margin(rows: list[TableRow]) -> list[TableRow]:
     """A spreadsheet's table need not begin in column A."""
     if not all(row.text.startswith(BREAK) for row in rows):
         return rows
     margin = min(len(row.text) - len(row.text.lstrip(BREAK)) for row in rows)
-    return [Row(row.line, row.text[margin:]) for row in rows]
+    return [TableRow(row.line, row.text[margin:]) for row in rows]

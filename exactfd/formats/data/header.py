@@ -3,7 +3,7 @@
 import re
 
 from exactfd.errors import InputError
-from exactfd.formats.data.dialect import BREAK, Row, is_number
+from exactfd.formats.data.dialect import BREAK, TableRow, is_number
 
 _TITLE_ROWS = 50  # more rows of words than this are data
 _SAMPLE_ROWS = 5
@@ -13,7 +13,7 @@ _SLIP_SHARE = 1 / 20  # more words than this in a column of numbers are no slips
 _LONG_DECIMAL = re.compile(r"[.,]\d{6}")
 
 
-def split_header(rows: list[Row], has_header: bool | None) -> tuple[list[str] | None, list[Row]]:
+def split_header(rows: list[TableRow], has_header: bool | None) -> tuple[list[str] | None, list[TableRow]]:
     """The names of the columns, if there are any, and the data.
 
     `has_header` settles whether a first row that looks like data is a header.
@@ -34,7 +34,7 @@ def split_header(rows: list[Row], has_header: bool | None) -> tuple[list[str] | 
     return names, rows[start:]
 
 
-def numbers_the_columns(row: Row) -> bool:
+def numbers_the_columns(row: TableRow) -> bool:
     """Whether a row is the 0, 1, 2, ... that pandas writes above columns that have no names."""
     numbers = [cell for cell in row.cells if is_number(cell)]
     return bool(numbers) and numbers == [str(i) for i in range(len(numbers))]
@@ -44,7 +44,7 @@ def _numeric_columns(cells: list[str]) -> set[int]:
     return {i for i, cell in enumerate(cells) if is_number(cell)}
 
 
-def _typical_cells(rows: list[Row]) -> list[str]:
+def _typical_cells(rows: list[TableRow]) -> list[str]:
     """Of the last few rows, the one with most numbers."""
     if rows[0].text.startswith(BREAK):  # the numbered columns of pandas may hold more numbers than the data
         return rows[-1].cells
@@ -52,7 +52,7 @@ def _typical_cells(rows: list[Row]) -> list[str]:
     return max(last_rows, key=lambda cells: len(_numeric_columns(cells)))
 
 
-def _first_data_row(rows: list[Row], typical: list[str]) -> int:
+def _first_data_row(rows: list[TableRow], typical: list[str]) -> int:
     """A row is data once it has a number where a typical row does.
 
     So a slip in the first row of data is reported, and is not taken for a header. A table of words alone
@@ -75,13 +75,13 @@ def _is_data(cells: list[str], columns: set[int], width: int) -> bool:
     return bool(columns & _numeric_columns(cells))
 
 
-def _mixes_words(column: list[Row]) -> bool:
+def _mixes_words(column: list[TableRow]) -> bool:
     """Whether a column holds labels such as A, B, 1, 2, and not numbers with the odd slip."""
     words = sum(not is_number(row.text.strip()) for row in column)
     return words > max(1, len(column) * _SLIP_SHARE)
 
 
-def _is_numbered_header(rows: list[Row]) -> bool:
+def _is_numbered_header(rows: list[TableRow]) -> bool:
     """Whether the first row is pandas's 0, 1, 2, ... and no point. Where it may be either, ask."""
     first = rows[0]
     if not numbers_the_columns(first):
@@ -105,7 +105,7 @@ def _is_numbered_header(rows: list[Row]) -> bool:
     return False
 
 
-def _begins_a_progression(rows: list[Row]) -> bool:
+def _begins_a_progression(rows: list[TableRow]) -> bool:
     """Whether the first column begins 0, h, 2h, as a grid does."""
     try:
         step, twice = (float(row.cells[0].replace(",", ".")) for row in rows[1:3])

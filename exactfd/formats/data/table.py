@@ -12,7 +12,7 @@ from exactfd.core.files import PathLike
 from exactfd.core.numbers import exact_array, fractions, nearest_floats, rational
 from exactfd.errors import InputError
 from exactfd.formats.data.decimals import are_short, exact_decimals
-from exactfd.formats.data.dialect import BREAK, Row, is_number, read_rows
+from exactfd.formats.data.dialect import BREAK, TableRow, is_number, read_rows
 from exactfd.formats.data.header import split_header
 from exactfd.formats.guards import listing, naming
 
@@ -31,7 +31,7 @@ class Table:
     path: PathLike
     header: tuple[str, ...] | None
     width: int
-    rows: list[Row]
+    rows: list[TableRow]
     delimiter: str
 
     def __len__(self) -> int:
@@ -93,7 +93,7 @@ class Table:
             return list(range(self.width))
         return [self.index(which) for which in columns]
 
-    def _numbers(self, indices: list[int]) -> list[Row]:
+    def _numbers(self, indices: list[int]) -> list[TableRow]:
         """The rows, cut down to the columns `indices`, with points for decimal commas."""
         needed = max(indices) + 1
         for row in self.rows:
@@ -108,12 +108,12 @@ class Table:
         return _with_decimal_points(rows, self.delimiter)
 
 
-def _cut_down(row: Row, indices: list[int]) -> Row:
+def _cut_down(row: TableRow, indices: list[int]) -> TableRow:
     cells = row.text.split(BREAK)
-    return Row(row.line, BREAK.join([cells[i] for i in indices]))
+    return TableRow(row.line, BREAK.join([cells[i] for i in indices]))
 
 
-def _plain_floats(rows: list[Row]) -> np.ndarray | None:
+def _plain_floats(rows: list[TableRow]) -> np.ndarray | None:
     """The rows by numpy's parser, which is the quick way; None if it fails on one or skips one as empty."""
     with suppress(ValueError), warnings.catch_warnings(action="ignore"):
         values = np.loadtxt([row.text for row in rows], delimiter=BREAK, comments=None, ndmin=2)
@@ -122,7 +122,7 @@ def _plain_floats(rows: list[Row]) -> np.ndarray | None:
     return None
 
 
-def _exact_row(row: Row, indices: list[int]) -> np.ndarray:
+def _exact_row(row: TableRow, indices: list[int]) -> np.ndarray:
     try:
         return exact_array(row.cells, "the table")
     except InputError:
@@ -131,7 +131,7 @@ def _exact_row(row: Row, indices: list[int]) -> np.ndarray:
         raise
 
 
-def _float_row(row: Row, indices: list[int]) -> np.ndarray:
+def _float_row(row: TableRow, indices: list[int]) -> np.ndarray:
     if (floats := _plain_floats([row])) is not None:
         return floats[0]
     values = nearest_floats(_exact_row(row, indices))
@@ -140,7 +140,7 @@ def _float_row(row: Row, indices: list[int]) -> np.ndarray:
     return values
 
 
-def _with_decimal_points(rows: list[Row], delimiter: str) -> list[Row]:
+def _with_decimal_points(rows: list[TableRow], delimiter: str) -> list[TableRow]:
     with_commas = (row for row in rows if "," in row.text)
     numbers = (
         (row.line, cell) for row in with_commas for cell in row.cells if "," in cell and is_number(cell)
@@ -158,7 +158,7 @@ def _with_decimal_points(rows: list[Row], delimiter: str) -> list[Row]:
             f"line {line}: the comma in {cell!r:.40} may mark decimals or thousands; "
             "write every number with a decimal point and no separator of thousands"
         )
-    return [Row(row.line, row.text.replace(",", ".")) for row in rows]
+    return [TableRow(row.line, row.text.replace(",", ".")) for row in rows]
 
 
 def read_table(path: PathLike, header: bool | None = None) -> Table:
@@ -178,7 +178,7 @@ def read_table(path: PathLike, header: bool | None = None) -> Table:
         names, rows = split_header(rows, header)
     while names and len(names) > 1 and _UNNAMED.fullmatch(names[0]):
         names = names[1:]
-        rows = [Row(row.line, row.text.partition(BREAK)[2]) for row in rows]
+        rows = [TableRow(row.line, row.text.partition(BREAK)[2]) for row in rows]
     width = max(row.width for row in rows)
     if names is None:
         return Table(path, None, width, rows, delimiter)

@@ -52,7 +52,8 @@ def compose(
     provided that x != 0, -y1 + y2 != 0
     which fails here for -y1 + y2 != 0
     """
-    f, parts = expression(f), [expression(part) for part in (g if isinstance(g, list | tuple) else [g])]
+    f = expression(f)
+    parts = [expression(part) for part in (g if isinstance(g, list | tuple) else [g])]
     ys = variables_of([f], outer)
     if len(ys) != len(parts) or not parts:
         raise InputError(f"f has the variables {list(ys)} but g has {len(parts)} outputs: name f's by outer=")

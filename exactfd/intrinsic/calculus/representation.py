@@ -39,7 +39,9 @@ def represent(f: Any, v: Any = 0, x: Any = "x", w: Any = "w", *, variable: Any =
     >>> found.exponent, found.ratio, found.power, found.correction.doit()
     (2, 1/6, 1/4, 2/3)
     """
-    f, x, w = expression(f), expression(x), expression(w)
+    f = expression(f)
+    x = expression(x)
+    w = expression(w)
     symbols = variables_of([f], variable)
     if len(symbols) != 1:
         raise InputError(f"the theorem is for one variable, and {f} has {len(symbols)}: name it by variable=")
@@ -48,7 +50,8 @@ def represent(f: Any, v: Any = 0, x: Any = "x", w: Any = "w", *, variable: Any =
         if not (x / w).is_positive:
             raise InputError(f"x is {x} and w is {w}: the theorem needs x / w > 0")
         _check_interval(f, r, min(x, w), max(x, w))
-    exponent, t = local_id(f, {r: v}), sp.Dummy("t", real=True)
+    exponent = local_id(f, {r: v})
+    t = sp.Dummy("t", real=True)
     integral = sp.Integral((exponent - local_id(f, variables=[r]).subs(r, t)) / t, (t, x, w))
     ratio = substitute(f, {r: x}) / substitute(f, {r: w})
     # Beside a zero of F the exponent is enormous, and sympy would expand the power.

@@ -14,7 +14,7 @@ _PATIENCE = 60  # seconds of silence from the server
 _CHUNK = 1 << 20
 
 
-class Source(NamedTuple):
+class PublishedFile(NamedTuple):
     """A published file. An archive is unpacked into the subfolder `unpacks_to`."""
 
     url: str
@@ -30,29 +30,29 @@ class Source(NamedTuple):
 _MNIST = "https://storage.googleapis.com/cvdf-datasets/mnist/"  # hosted with its authors' permission
 SOURCES = {
     "mnist": (
-        Source(
+        PublishedFile(
             _MNIST + "train-images-idx3-ubyte.gz",
             9_912_422,
             "440fcabf73cc546fa21475e81ea370265605f56be210a4024d2ca8f203523609",
         ),
-        Source(
+        PublishedFile(
             _MNIST + "train-labels-idx1-ubyte.gz",
             28_881,
             "3552534a0a558bbed6aed32b30c495cca23d567ec52cac8be1a0730e8010255c",
         ),
-        Source(
+        PublishedFile(
             _MNIST + "t10k-images-idx3-ubyte.gz",
             1_648_877,
             "8d422c7b0a1c1c79245a5bcf07fe86e33eeafee792b84584aec276f5a2dbc4e6",
         ),
-        Source(
+        PublishedFile(
             _MNIST + "t10k-labels-idx1-ubyte.gz",
             4_542,
             "f7ae60f92e00ec6debd23a6088c31dbd2371eca3ffa0defaefb259924204aec6",
         ),
     ),
     "cifar-10": (
-        Source(
+        PublishedFile(
             "https://www.cs.toronto.edu/~kriz/cifar-10-binary.tar.gz",
             170_052_171,
             "c4a38c50a1bc5f3a1c5537f2155ab9d68f9f25eb1ed8d9ddda3db29a59bca1dd",
@@ -60,7 +60,7 @@ SOURCES = {
         ),
     ),
     "hasy": (
-        Source(
+        PublishedFile(
             "https://zenodo.org/records/259444/files/HASYv2.tar.bz2",
             34_597_561,
             "7c3ffe709e8c2b83f6ab7d8afc79f7b5f46421657981b1752d22a0ed0052aa2d",
@@ -73,7 +73,7 @@ SOURCES = {
 class _DownloadBar:
     """The progress bar that pooch updates. It also stops a server that sends more than was published."""
 
-    def __init__(self, source: Source, budget: Budget) -> None:
+    def __init__(self, source: PublishedFile, budget: Budget) -> None:
         self.source = source
         self.budget = budget
         self.received = 0
@@ -91,7 +91,7 @@ class _DownloadBar:
         """The caller's bar goes on."""
 
 
-def fetch(source: Source, folder: Path, budget: Budget) -> None:
+def fetch(source: PublishedFile, folder: Path, budget: Budget) -> None:
     """Put the file in `folder`, unless it is there, and unpack it if it is an archive."""
     target = folder / source.name
     if not target.exists():
@@ -103,7 +103,7 @@ def fetch(source: Source, folder: Path, budget: Budget) -> None:
         _unpack(target, folder / source.unpacks_to)
 
 
-def _download(source: Source, folder: Path, budget: Budget) -> None:
+def _download(source: PublishedFile, folder: Path, budget: Budget) -> None:
     bar = _DownloadBar(source, budget)
     downloader = pooch.HTTPDownloader(progressbar=bar, chunk_size=_CHUNK, timeout=_PATIENCE)
     try:

@@ -102,8 +102,11 @@ def _split(count: int, held: int, limit: int | None) -> tuple[np.ndarray, np.nda
 
 
 def _mnist(files: list[Path], limit: int | None) -> Images:
-    train, validation, labels = (read_idx(files[i]) for i in (0, 2, 3))
-    for path, images in ((files[0], train), (files[2], validation)):
+    train_path, _, validation_path, labels_path = files
+    train = read_idx(train_path)
+    validation = read_idx(validation_path)
+    labels = read_idx(labels_path)
+    for path, images in ((train_path, train), (validation_path, validation)):
         if images.dtype != np.uint8 or images.shape[1:] != (28, 28):
             raise InputError(
                 f"{path}: holds {images.dtype} of shape {images.shape}, not images of 28 x 28 bytes"
@@ -121,12 +124,13 @@ def _cifar(files: list[Path], limit: int | None) -> Images:
 
 
 def _hasy(files: list[Path], limit: int | None) -> Images:
-    table, folder = read_table(files[0]), files[0].parent
-    names, symbols = table.column("path"), as_labels(table.floats(["symbol_id"]), len(table))
+    table = read_table(files[0])
+    folder = files[0].parent
+    names = table.column("path")
+    symbols = as_labels(table.floats(["symbol_id"]), len(table))
     train, held = _split(len(names), min(HELD_OUT, len(names) // 2), limit)
-    train_images, held_images = (
-        np.array([_picture(folder / names[i]) for i in part]) for part in (train, held)
-    )
+    train_images = np.array([_picture(folder / names[i]) for i in train])
+    held_images = np.array([_picture(folder / names[i]) for i in held])
     return Images(train_images, held_images, symbols[held])
 
 

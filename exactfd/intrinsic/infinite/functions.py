@@ -37,7 +37,8 @@ def activation_of(spec: Any) -> Activation:
 
     from exactfd.intrinsic.calculus.expressions import expression
 
-    formula, z = expression(spec) if isinstance(spec, str | sp.Expr) else sp.S.Zero, sp.Dummy(real=True)
+    formula = expression(spec) if isinstance(spec, str | sp.Expr) else sp.S.Zero
+    z = sp.Dummy(real=True)
     if [symbol.name for symbol in formula.free_symbols] != ["z"]:
         raise InputError(f"activation is {spec!r:.60}: expected {', '.join(_ACTIVATIONS)} or a formula in z")
     real = formula.subs(formula.free_symbols.pop(), z)
@@ -60,7 +61,8 @@ def weighting_of(u: Any, inputs: int | None, bias: bool) -> tuple[Function, int]
     if inputs is None:
         inputs = max(len(symbols.keys() - {"b"}), 1)
     names = ["w"] if inputs == 1 and "w1" not in symbols else [f"w{i + 1}" for i in range(inputs)]
-    names += ["b"] * bias
+    if bias:
+        names.append("b")
     if stray := sorted(symbols.keys() - names):
         raise InputError(f"u has the variable {stray[0]}: expected {', '.join(names)} (b needs bias=True)")
     compiled = _compile([symbols.get(name, sp.Dummy()) for name in names], formula)

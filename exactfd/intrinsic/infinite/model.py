@@ -12,7 +12,7 @@ from exactfd.core.numbers import exact_array, nearest_floats
 from exactfd.errors import InputError
 from exactfd.intrinsic.infinite import sampling
 from exactfd.intrinsic.infinite.functions import Function, activation_of, weighting_of, whole_number
-from exactfd.intrinsic.infinite.quadrature import Estimate, Rule, adapted_rule, box_rule
+from exactfd.intrinsic.infinite.quadrature import Approximation, Rule, adapted_rule, box_rule
 
 MAX_INPUTS = 20  # beyond this, nodes placed without knowing u's form miss its mass
 MAX_NODES = 1 << 20
@@ -24,18 +24,18 @@ DIRECTIONS = 256  # in which the decay is measured
 
 
 @dataclass(frozen=True)
-class Split:
+class SignedParts:
     """Equation 29: F_u(x) = mass_plus * mean_plus - mass_minus * mean_minus.
 
     `mu_plus` and `mu_minus` are the densities, as functions of rows of weights. A part without mass has
     None for its density and its mean.
     """
 
-    mass_plus: Estimate
-    mean_plus: Estimate | None
+    mass_plus: Approximation
+    mean_plus: Approximation | None
     mu_plus: Function | None
-    mass_minus: Estimate
-    mean_minus: Estimate | None
+    mass_minus: Approximation
+    mean_minus: Approximation | None
     mu_minus: Function | None
 
 
@@ -47,11 +47,11 @@ class Perturbation:
     the output moves. An ID is None if its denominator cannot be told from 0.
     """
 
-    value: Estimate
-    increment: Estimate
-    weighted_id: Estimate
-    id: Estimate | None
-    increment_id: Estimate | None
+    value: Approximation
+    increment: Approximation
+    weighted_id: Approximation
+    id: Approximation | None
+    increment_id: Approximation | None
 
 
 class InfiniteNetwork:
@@ -84,7 +84,9 @@ class InfiniteNetwork:
     def _configure(
         self, inputs: int, bias: bool, activation: Any, support: Any, nodes: int, seed: int
     ) -> None:
-        self.inputs, self.bias, self.activation = inputs, bool(bias), activation_of(activation)
+        self.inputs = inputs
+        self.bias = bool(bias)
+        self.activation = activation_of(activation)
         self.size = inputs + self.bias
         self.support = Box.of(support, self.size).with_interior()
         self._sides = np.array(
@@ -131,28 +133,33 @@ class InfiniteNetwork:
         """Rows with the coordinate that multiplies the bias, if there is one."""
         return np.column_stack([rows, np.full(len(rows), last)]) if self.bias else rows
 
-    def __call__(self, x: Any) -> Estimate:
+    def __call__(self, x: Any) -> Approximation:
         """F_u at one input, or at each of several."""
-        return self._shaped(Estimate.of(*self._values(self.lift(self.points(x)))), x)
+        return self._shaped(Approximation.of(*self._values(self.lift(self.points(x)))), x)
 
-    def split(self, x: Any) -> Split:
+    def split(self, x: Any) -> SignedParts:
         """The masses and densities of u's positive and negative parts, and their mean activations at x."""
-        rows, fields = self.lift(self.points(x)), []
+        rows = self.lift(self.points(x))
+        fields = []
         for sign in (1, -1):
             fields += self._part(lambda u, sign=sign: np.maximum(sign * u, 0), rows, x)
-        return Split(*fields)
+        return SignedParts(*fields)
 
     def perturbation(self, x: Any, direction: Any, epsilon: Any) -> Perturbation:
         """The effect of moving x by epsilon > 0 in a direction, which is scaled to length 1."""
-        x, y, step = self.points(x), self.points(direction), nearest_floats(exact_array(epsilon, "epsilon"))
+        x = self.points(x)
+        y = self.points(direction)
+        step = nearest_floats(exact_array(epsilon, "epsilon"))
         if len(x) != 1 or len(y) != 1 or not y.any() or step.ndim or not 0 < step < np.inf:
             raise InputError("a perturbation needs one x, one direction other than 0, and one epsilon > 0")
         y = y / np.abs(y).max()
-        x, move = self.lift(x)[0], self.lift(step * y / np.linalg.norm(y), last=0)[0]
+        x = self.lift(x)[0]
+        move = self.lift(step * y / np.linalg.norm(y), last=0)[0]
         found, rounding = self._moved(x, move)
-        value, weighted = (Estimate.of(found[:, i], rounding[i]) for i in (1, 2))
+        value = Approximation.of(found[:, 1], rounding[1])
+        weighted = Approximation.of(found[:, 2], rounding[2])
         change = found[:, 1] - found[:, 0]
-        increment = Estimate.of(change, rounding[0] + rounding[1])
+        increment = Approximation.of(change, rounding[0] + rounding[1])
         return Perturbation(
             value,
             increment,
@@ -177,7 +184,7 @@ class InfiniteNetwork:
 
     def _part(self, part: Callable[..., np.ndarray], rows: np.ndarray, x: Any) -> list[Any]:
         masses, rounding = self.rule.integrate(lambda w: np.ones(len(w)), part)
-        mass = Estimate.of(masses, rounding)
+        mass = Approximation.of(masses, rounding)
         if not mass.value:
             return [mass, None, None]
         mean = _quotient(*self._integrals(rows, part), masses[:, None], rounding)
@@ -196,7 +203,8 @@ class InfiniteNetwork:
 
     def _moved(self, x: np.ndarray, move: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Replicates of F(0), F(e) and e F'(e), with their rounding errors."""
-        a, slope = self.activation.value, self.activation.slope
+        a = self.activation.value
+        slope = self.activation.slope
         if slope is None:
             raise InputError(f"equation 34 needs an activation without jumps, unlike {self.activation.name}")
         return self._integrate(
@@ -222,27 +230,27 @@ class InfiniteNetwork:
             if not (shells[1] <= shells[0] * (FAR[0] / FAR[1]) ** (dimension + MIN_DECAY)).all():
                 raise InputError(f"the integral of {name} diverges, or converges too slowly to compute")
 
-    def _shaped(self, found: Estimate, x: Any) -> Estimate:
+    def _shaped(self, found: Approximation, x: Any) -> Approximation:
         single = np.ndim(x) == (self.inputs > 1)
-        return Estimate(float(found.value[0]), float(found.error[0])) if single else found
+        return Approximation(float(found.value[0]), float(found.error[0])) if single else found
 
     def __repr__(self) -> str:
         bias = "with" if self.bias else "no"
         return f"<{type(self).__name__}: {self.inputs} inputs, {self.activation.name}, {bias} biases>"
 
 
-def _quotient(top: np.ndarray, top_rounding: Any, bottom: np.ndarray, bottom_rounding: Any) -> Estimate:
+def _quotient(top: np.ndarray, top_rounding: Any, bottom: np.ndarray, bottom_rounding: Any) -> Approximation:
     """The ratio of two means, linearised so that errors which the replicates share cancel."""
     scale = bottom.mean()
     ratio = top.mean(axis=0) / scale
     floor = (top_rounding + np.abs(ratio) * bottom_rounding) / abs(scale)
-    return Estimate.of(ratio + (top - ratio * bottom) / scale, floor)
+    return Approximation.of(ratio + (top - ratio * bottom) / scale, floor)
 
 
 def _ratio(
     top: np.ndarray, top_rounding: float, bottom: np.ndarray, bottom_rounding: float
-) -> Estimate | None:
-    divisor = Estimate.of(bottom, bottom_rounding)
-    return (
-        _quotient(top, top_rounding, bottom, bottom_rounding) if abs(divisor.value) > divisor.error else None
-    )
+) -> Approximation | None:
+    divisor = Approximation.of(bottom, bottom_rounding)
+    if abs(divisor.value) <= divisor.error:
+        return None
+    return _quotient(top, top_rounding, bottom, bottom_rounding)

@@ -18,14 +18,14 @@ MIN_EFFECTIVE_NODES = 200  # with fewer, the spread of the replicates is itself 
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Approximation:
     """A value, or an array of them, and an estimate of its error, which is not a proved bound."""
 
     value: Any
     error: Any
 
     @classmethod
-    def of(cls, replicates: np.ndarray, floor: Any = 0.0) -> "Estimate":
+    def of(cls, replicates: np.ndarray, floor: Any = 0.0) -> "Approximation":
         """From independent estimates along the first axis."""
         spread = replicates.std(axis=0, ddof=1) / np.sqrt(len(replicates))
         return cls(replicates.mean(axis=0), ERROR_FACTOR * spread + floor)
@@ -48,7 +48,8 @@ class Rule:
 
     def integrate(self, h: Function, part: Function = np.positive) -> tuple[np.ndarray, np.ndarray]:
         """The replicates of the integral of h part(u), and their rounding error. h gives a row a node."""
-        sums, sizes = [], []
+        sums = []
+        sizes = []
         for nodes, weights in zip(self.nodes, part(self.weights), strict=True):
             live = weights != 0
             with np.errstate(all="ignore"):
@@ -79,8 +80,10 @@ def adapted_rule(u: Function, size: int, count: int, rng: np.random.Generator) -
         return nodes, u(nodes) * volume.prod(axis=1) / count
 
     pilots = [draw(0, scale, PILOT_NODES) for scale in PILOT_SCALES]
-    nodes, weights = (np.concatenate(part) for part in zip(*pilots, strict=True))
-    centre, spread = np.zeros(size), np.zeros(size)
+    nodes = np.concatenate([own_nodes for own_nodes, _ in pilots])
+    weights = np.concatenate([own_weights for _, own_weights in pilots])
+    centre = np.zeros(size)
+    spread = np.zeros(size)
     for _ in range(PILOT_ROUNDS):
         if not weights.any():
             break

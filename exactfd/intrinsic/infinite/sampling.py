@@ -65,7 +65,8 @@ def convergence(
     >>> -0.6 < convergence(InfiniteNetwork("exp(-w^2)"), [-1, 2]).rate < -0.4
     True
     """
-    points, a = model.points(x), model.activation.value
+    points = model.points(x)
+    a = model.activation.value
     widths = sorted({whole_number(m, "a width", 1, MAX_WEIGHTS) for m in np.ravel(widths).tolist()})
     if len(widths) < 2:
         raise InputError("a rate of convergence needs two or more widths")
@@ -73,7 +74,8 @@ def convergence(
     if work * len(points) > MAX_ACTIVATIONS or work * model.size > MAX_WEIGHTS:
         raise InputError("too many neurons to sample: use fewer repeats or inputs, or smaller widths")
     weights, outgoing = model.neurons(work, seed)
-    squares, variance = np.zeros(len(widths)), 0.0
+    squares = np.zeros(len(widths))
+    variance = 0.0
     for row, exact in zip(model.lift(points), model(points).value, strict=True):
         errors = (a(weights @ row) * outgoing - exact).reshape(repeats, -1)
         groups = np.split(errors, np.cumsum(widths)[:-1], axis=1)

@@ -31,9 +31,10 @@ class SmoothedNetwork(InfiniteNetwork):
     """
 
     def __init__(self, net: Network, bandwidth: Any = 0.05, *, output: int = 0, seed: int = 0) -> None:
-        if not isinstance(net, Network) or [layer.relu for layer in net.layers] != [True, False]:
+        is_chain = isinstance(net, Network) and net.is_chain
+        if not is_chain or [layer.relu for layer in net.chain()] != [True, False]:
             raise InputError(
-                "the infinite model needs a Network with one hidden ReLU layer and no output ReLU"
+                "the infinite model needs a dense Network with one hidden ReLU layer and no output ReLU"
             )
         self.bandwidth = nearest_floats(exact_array([bandwidth], "bandwidth")).item(0)
         if not BANDWIDTHS[0] <= self.bandwidth <= BANDWIDTHS[1]:
@@ -45,7 +46,8 @@ class SmoothedNetwork(InfiniteNetwork):
             raise InputError("the network is 0, or its weights are beyond the range of floats")
         live = masses != 0
         bias = bool(rows[live, -1].any())
-        self.centres, self.masses = (rows[live] / lengths[live, None])[:, : net.inputs + bias], masses[live]
+        self.centres = (rows[live] / lengths[live, None])[:, : net.inputs + bias]
+        self.masses = masses[live]
         nodes = NODE_ENTRIES // max(net.inputs + bias, len(self.masses), 16)
         self._configure(net.inputs, bias, "relu", None, max(nodes, 64), seed)
         self._u = self._bumps
@@ -58,7 +60,8 @@ class SmoothedNetwork(InfiniteNetwork):
     @cached_property
     def rule(self) -> Rule:
         """Nodes drawn from the bumps, weighted so that overlapping bumps of opposite signs cancel."""
-        rng, total = np.random.default_rng(self._seed), np.abs(self.masses).sum()
+        rng = np.random.default_rng(self._seed)
+        total = np.abs(self.masses).sum()
         shares = np.abs(self.masses) / total
         counts = rng.random((REPLICATES, 1)) + np.arange(self._count)  # systematic: each bump gets its share
         chosen = np.searchsorted(np.cumsum(shares)[:-1], counts / self._count)
@@ -68,13 +71,8 @@ class SmoothedNetwork(InfiniteNetwork):
 
     def _logs(self, weights: np.ndarray) -> np.ndarray:
         variance = self.bandwidth**2
-        return (
-            -(
-                cdist(weights, self.centres, "sqeuclidean") / variance
-                + self.size * np.log(2 * np.pi * variance)
-            )
-            / 2
-        )
+        squares = cdist(weights, self.centres, "sqeuclidean")
+        return -(squares / variance + self.size * np.log(2 * np.pi * variance)) / 2
 
     def _bumps(self, weights: np.ndarray) -> np.ndarray:
         return np.concatenate([np.exp(self._logs(block)) @ self.masses for block in self._blocks(weights)])

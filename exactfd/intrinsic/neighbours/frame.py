@@ -35,7 +35,8 @@ def frame_of(reference: Cloud, queries: Cloud) -> Frame:
 @jit(fastmath={"reassoc", "contract"})
 def squared_distance(data: np.ndarray, row: int, other: np.ndarray, other_row: int) -> float:
     """A sum of squared differences in float64, in which nothing cancels."""
-    i, j = np.uint64(row), np.uint64(other_row)
+    i = np.uint64(row)
+    j = np.uint64(other_row)
     total = 0.0
     for c in range(data.shape[1]):
         total += (np.float64(data[i, c]) - np.float64(other[j, c])) ** 2

@@ -32,19 +32,27 @@ def empty(queries: int, keep: int) -> Shortlists:
 @jit()
 def cut(values: np.ndarray, labels: np.ndarray, count: int, keep: int) -> float:
     """Move the `keep` smallest of `count` entries to the front, and return the largest of those."""
-    low, high = 0, count - 1
+    low = 0
+    high = count - 1
     while low < high:
         middle = (low + high) >> 1
-        pivot, pivot_label = values[middle], labels[middle]
-        values[middle], labels[middle] = values[high], labels[high]
+        pivot = values[middle]
+        pivot_label = labels[middle]
+        values[middle] = values[high]
+        labels[middle] = labels[high]
         split = np.uint64(low)  # unsigned indices skip the test for a negative one
         for i in range(np.uint64(low), np.uint64(high)):
-            value, label = values[i], labels[i]
-            values[i], labels[i] = values[split], labels[split]
-            values[split], labels[split] = value, label
+            value = values[i]
+            label = labels[i]
+            values[i] = values[split]
+            labels[i] = labels[split]
+            values[split] = value
+            labels[split] = label
             split += np.uint64((value < pivot) | ((value == pivot) & (label < pivot_label)))
-        values[high], labels[high] = values[split], labels[split]
-        values[split], labels[split] = pivot, pivot_label
+        values[high] = values[split]
+        labels[high] = labels[split]
+        values[split] = pivot
+        labels[split] = pivot_label
         place: Any = np.int64(split)
         if place >= keep - 1:
             high = place - 1

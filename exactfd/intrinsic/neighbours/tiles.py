@@ -25,7 +25,8 @@ SPARE = 4  # candidates past the k-th, so that near ties seldom need the second 
 _TILE_ENTRIES = 1 << 24  # fewer rows to a tile when they are very long
 _LIST_ENTRIES = 1 << 23  # candidates kept at once: 200 MB of lists
 _KEPT_BYTES = 1 << 26  # of converted tiles
-_BAND_BYTES, _BANDS = 1 << 22, 12  # candidates are measured a band of rows at a time, from the cache
+_BAND_BYTES = 1 << 22  # candidates are measured a band of rows at a time, from the cache
+_BANDS = 12  # at most: each band costs a pass over the lists
 _SECOND_PASS = 256  # queries that share a centre
 
 
@@ -43,7 +44,8 @@ def _error(width: int) -> float:
 def _tile(cloud: Cloud, frame: Frame) -> Tile:
     """The tile is filled up to whole words of 64 rows, with norms of NaN that pass no test."""
     size = -(-len(cloud) // 64) * 64
-    points, norms = np.zeros((size, len(frame.columns)), np.float32), np.full(size, np.nan)
+    points = np.zeros((size, len(frame.columns)), np.float32)
+    norms = np.full(size, np.nan)
     _convert(cloud.data, cloud.rows, frame, points, norms)
     shrunk = norms * (1 - _error(len(frame.columns))) - UNDERFLOW
     return Tile(points, (shrunk / 2).astype(np.float32), cloud.rows.astype(np.int32))
@@ -53,7 +55,8 @@ class _Tiles:
     """A cloud, tile by tile. Only the first tiles are kept, so that memory does not grow with the data."""
 
     def __init__(self, cloud: Cloud, frame: Frame) -> None:
-        self.cloud, self.frame = cloud, frame
+        self.cloud = cloud
+        self.frame = frame
         width = len(frame.columns)
         self.parts = list(blocks(len(cloud), width, min(TILE * width, _TILE_ENTRIES)))
         self._kept: dict[int, Tile] = {}
@@ -76,9 +79,9 @@ def search(reference: Cloud, queries: Cloud, keep: int, frame: Frame, budget: Bu
         positions = shuffle if mirrored else np.arange(part.start, part.stop)
         asking = tiles if mirrored else _Tiles(queries.take(positions), frame)
         lists = _first_pass(tiles, asking, listed, budget)
-        limits = (
-            lists.bounds * 2 / frame.unit**2 if listed < len(reference) else np.full(len(positions), np.inf)
-        )
+        limits = lists.bounds * 2 / frame.unit**2
+        if listed == len(reference):  # no point was turned away
+            limits[:] = np.inf
         _measure(reference.data, queries.data, asking.cloud.rows, lists, listed)
         for rows in asking.parts:
             squares, labels = shortlist.ranked(lists.values[rows, :listed], lists.labels[rows, :listed], keep)
@@ -114,7 +117,8 @@ def _first_pass(tiles: _Tiles, asking: _Tiles, listed: int, budget: Budget) -> S
 def _second_pass(tiles: _Tiles, queries: Cloud, keep: int) -> tuple[np.ndarray, np.ndarray]:
     centre = queries.data[queries.rows[len(queries) // 2], tiles.frame.columns]
     frame = tiles.frame._replace(centre=centre.astype(np.float64))
-    left, lists = _tile(queries, frame), shortlist.empty(len(queries), keep)
+    left = _tile(queries, frame)
+    lists = shortlist.empty(len(queries), keep)
     for part in tiles.parts:
         right = _tile(tiles.cloud.take(part), frame)
         halves = left.norms[:, None] + right.norms - left.points @ right.points.T
@@ -143,13 +147,18 @@ def _offer(
 ) -> None:
     """Offer the bounds to the lists from `start` on, and those of the transpose from `mirror` on."""
     values, labels, counts, bounds = lists
-    left_norms, left_rows, right_norms, right_rows = left.norms, left.rows, right.norms, right.rows
+    left_norms = left.norms
+    left_rows = left.rows
+    right_norms = right.norms
+    right_rows = right.rows
     hits = np.empty(len(right_norms), np.uint64)
     theirs = np.full(len(right_norms), -np.inf, np.float32)
     for j in range(len(right_rows) if mirror >= 0 else 0):
         theirs[j] = bounds[mirror + j]
     for i in range(len(left_rows)):
-        own, norm, found = np.float32(bounds[start + i]), left_norms[i], 0
+        own = np.float32(bounds[start + i])
+        norm = left_norms[i]
+        found = 0
         for word in range(len(right_norms) // 64):
             mask = np.uint64(0)
             for bit in range(64):
@@ -165,17 +174,21 @@ def _offer(
         for h in range(found):
             hit = hits[h]
             lower = norm + right_norms[hit] - product[i, hit]
-            values[q, count], labels[q, count] = lower, right_rows[hit]
+            values[q, count] = lower
+            labels[q, count] = right_rows[hit]
             count += lower <= own
             if count == 2 * keep:
-                own, count = np.float32(cut(values[q], labels[q], count, keep)), keep
-        counts[q], bounds[q] = count, own
+                own = np.float32(cut(values[q], labels[q], count, keep))
+                count = keep
+        counts[q] = count
+        bounds[q] = own
         for h in range(found if mirror >= 0 else 0):
             hit = hits[h]
             lower = norm + right_norms[hit] - product[i, hit]
             q = np.uint64(mirror) + hit
             count = counts[q]
-            values[q, count], labels[q, count] = lower, left_rows[i]
+            values[q, count] = lower
+            labels[q, count] = left_rows[i]
             count += lower <= theirs[hit]
             if count == 2 * keep:
                 theirs[hit] = bounds[q] = cut(values[q], labels[q], count, keep)
@@ -209,8 +222,11 @@ def _sift(
     for j in range(len(rows)):
         for q in range(len(query_rows)):
             if lower[q, j] <= bounds[q]:
-                square, count = squared_distance(queries, query_rows[q], data, rows[j]), counts[q]
-                values[q, count], labels[q, count] = square, rows[j]
+                square = squared_distance(queries, query_rows[q], data, rows[j])
+                count = counts[q]
+                values[q, count] = square
+                labels[q, count] = rows[j]
                 counts[q] += square <= bounds[q]
                 if counts[q] == 2 * keep:
-                    bounds[q], counts[q] = cut(values[q], labels[q], counts[q], keep), keep
+                    bounds[q] = cut(values[q], labels[q], counts[q], keep)
+                    counts[q] = keep

@@ -38,7 +38,8 @@ class Tree(NamedTuple):
 
 def build(cloud: Cloud, frame: Frame) -> Tree:
     """Halve the points along their widest coordinate until each part fits in a leaf."""
-    count, width = len(cloud), len(frame.columns)
+    count = len(cloud)
+    width = len(frame.columns)
     leaves = -(-count // LEAF)
     columns = np.zeros((width + width % 2, leaves * LEAF))
     columns[:width, :count] = cloud.data[np.ix_(cloud.rows, frame.columns)].T
@@ -49,13 +50,15 @@ def build(cloud: Cloud, frame: Frame) -> Tree:
     for node, (first, last) in enumerate(spans):
         part = slice(first * LEAF, min(last * LEAF, count))
         points = columns[:, part]
-        low[node], high[node] = points.min(axis=1), points.max(axis=1)
+        low[node] = points.min(axis=1)
+        high[node] = points.max(axis=1)
         if last - first == 1:
             links[node] = -1, first
             continue
         middle = (first + last) // 2
         shuffle = np.argpartition(points[np.argmax(high[node] - low[node])], (middle - first) * LEAF)
-        columns[:, part], order[part] = points.take(shuffle, axis=1), order[part][shuffle]
+        columns[:, part] = points.take(shuffle, axis=1)
+        order[part] = order[part][shuffle]
         links[node] = len(spans), len(spans) + 1
         spans += [(first, middle), (middle, last)]
     columns[:, count:] = columns[:, count - 1 : count]
@@ -72,7 +75,8 @@ def search(reference: Cloud, queries: Cloud, keep: int, frame: Frame, budget: Bu
         lists = shortlist.empty(LEAF * (part.stop - part.start), keep)
         for place, leaf in enumerate(range(part.start, part.stop)):
             own = Shortlists(*(array[place * LEAF : (place + 1) * LEAF] for array in lists))
-            points, framed = groups.points[leaf * LEAF : (leaf + 1) * LEAF], groups.framed[leaf]
+            points = groups.points[leaf * LEAF : (leaf + 1) * LEAF]
+            framed = groups.framed[leaf]
             columns = np.ascontiguousarray(points.T)
             # Rounding moves the query by 2^-24 of its norm, and a point near it by about as much.
             blur = 2.0**-22 * np.linalg.norm(framed.astype(np.float64), axis=0)
@@ -100,11 +104,13 @@ def _walk(tree: Tree, names: np.ndarray, group: _Group, unit: float, lists: Shor
     queries, columns, framed_queries, blur, group_low, group_high = group
     values, labels, counts, bounds = lists
     width = len(columns)
-    gaps, squares = np.empty(LEAF), np.empty(LEAF, np.float32)
+    gaps = np.empty(LEAF)
+    squares = np.empty(LEAF, np.float32)
     limits = np.full(LEAF, np.inf, np.float32)
     near = np.empty(LEAF + 1, np.uint64)
     stack = np.zeros(64, np.uint64)  # the tree is balanced
-    depth, reach = 1, np.inf
+    depth = 1
+    reach = np.inf
     while depth:
         depth -= 1
         node = stack[depth]
@@ -113,7 +119,8 @@ def _walk(tree: Tree, names: np.ndarray, group: _Group, unit: float, lists: Shor
             gap += max(low[node, c] - group_high[c], group_low[c] - high[node, c], 0.0) ** 2
         if gap * _SHRINK > reach:
             continue
-        left, right = links[node, 0], links[node, 1]
+        left = links[node, 0]
+        right = links[node, 1]
         if left >= 0:
             lean = 0.0
             for c in range(width):
@@ -126,7 +133,8 @@ def _walk(tree: Tree, names: np.ndarray, group: _Group, unit: float, lists: Shor
         leaf = np.uint64(right)
         gaps[:] = 0.0
         for c in range(width):
-            start, end = low[node, c], high[node, c]
+            start = low[node, c]
+            end = high[node, c]
             for q in range(LEAF):
                 gaps[q] += (columns[c, q] - min(max(columns[c, q], start), end)) ** 2
         asking = 0
@@ -135,17 +143,20 @@ def _walk(tree: Tree, names: np.ndarray, group: _Group, unit: float, lists: Shor
             asking += gaps[q] * _SHRINK <= bounds[q]
         for n in range(asking):
             query = near[n]
-            x, y = framed_queries[0, query], framed_queries[1, query]
+            x = framed_queries[0, query]
+            y = framed_queries[1, query]
             for j in range(LEAF):
                 squares[j] = (framed[leaf, 0, j] - x) ** 2 + (framed[leaf, 1, j] - y) ** 2
             for pair in range(1, width // 2):
-                x, y = framed_queries[2 * pair, query], framed_queries[2 * pair + 1, query]
+                x = framed_queries[2 * pair, query]
+                y = framed_queries[2 * pair + 1, query]
                 for j in range(LEAF):
                     squares[j] += (framed[leaf, 2 * pair, j] - x) ** 2 + (
                         framed[leaf, 2 * pair + 1, j] - y
                     ) ** 2
             for word in range(LEAF // 64):
-                limit, hits = limits[query], np.uint64(0)
+                limit = limits[query]
+                hits = np.uint64(0)
                 for j in range(64):
                     hits |= np.uint64(squares[64 * word + j] <= limit) << np.uint64(j)
                 while hits:
@@ -153,11 +164,14 @@ def _walk(tree: Tree, names: np.ndarray, group: _Group, unit: float, lists: Shor
                     hits &= hits - np.uint64(1)
                     if point >= len(names):
                         break
-                    square, count = squared_distance(points, point, queries, query), counts[query]
-                    values[query, count], labels[query, count] = square, names[point]
+                    square = squared_distance(points, point, queries, query)
+                    count = counts[query]
+                    values[query, count] = square
+                    labels[query, count] = names[point]
                     counts[query] += square <= bounds[query]
                     if counts[query] == 2 * keep:
-                        bounds[query], counts[query] = cut(values[query], labels[query], 2 * keep, keep), keep
+                        bounds[query] = cut(values[query], labels[query], 2 * keep, keep)
+                        counts[query] = keep
                         radius = np.sqrt(bounds[query]) * unit + blur[query]
                         limits[query] = radius**2 * (1 + (width + 8) * 2.0**-23) + UNDERFLOW
         reach = 0.0

@@ -8,7 +8,7 @@ from pathlib import Path
 from exactfd.papers.audit import Audit, Result
 from exactfd.papers.claim import Drawing
 from exactfd.papers.notation import typeset, with_scripts
-from exactfd.papers.report.proofs import Proof, as_html, read_proofs
+from exactfd.papers.report.proofs import ProofPage, as_html, read_proofs
 from exactfd.plots.curves import panel_svg
 
 _CHAPTERS = {
@@ -77,7 +77,7 @@ def _verdict(verdict: str) -> str:
     return f'<span class="verdict {verdict}">{verdict}</span>'
 
 
-def _contents(chapters: dict[str, list[Result]], proofs: list[Proof]) -> str:
+def _contents(chapters: dict[str, list[Result]], proofs: list[ProofPage]) -> str:
     items = []
     for chapter, results in chapters.items():
         item = f'<a href="#{chapter}">{_CHAPTERS[chapter]}</a>'
@@ -100,7 +100,7 @@ def _overview(results: list[Result]) -> str:
     return f'<div class="wide"><table>{"".join(rows)}</table></div>'
 
 
-def _claim(result: Result, proofs: list[Proof]) -> str:
+def _claim(result: Result, proofs: list[ProofPage]) -> str:
     parts = [f"<h3>{escape(result.id)}: {_verdict(result.verdict)}</h3>"]
     if result.wording is None:
         parts.append(f"<p>{escape(result.statement)}</p>")
@@ -128,6 +128,6 @@ def _figure(drawing: Drawing, name: str) -> str:
     return f"<figure>{svg}<figcaption>{typeset(drawing.caption)}</figcaption></figure>"
 
 
-def _proof(proof: Proof, proofs: list[Proof]) -> str:
+def _proof(proof: ProofPage, proofs: list[ProofPage]) -> str:
     text = as_html(proof, {other.name for other in proofs})
     return f'<section id="{proof.anchor}"><h3>{escape(proof.title)}</h3>{text}</section>'

@@ -15,7 +15,7 @@ from exactfd.papers.notation import with_scripts
 _PACKAGE = Path(__file__).parents[2]
 
 
-class Proof(NamedTuple):
+class ProofPage(NamedTuple):
     """A page of proofs/. It covers the `claims` that its closing command checks."""
 
     name: str
@@ -28,7 +28,7 @@ class Proof(NamedTuple):
         return f"proof-{self.name}"
 
 
-def read_proofs() -> list[Proof]:
+def read_proofs() -> list[ProofPage]:
     """From the wheel, which holds a copy, or else from the checkout."""
     folder = _PACKAGE / "proofs"
     if not folder.is_dir():
@@ -37,7 +37,7 @@ def read_proofs() -> list[Proof]:
     for path in sorted(folder.glob("*.md")):
         heading, _, body = path.read_text("utf-8").partition("\n")
         if path.stem != "README":
-            proofs.append(Proof(path.stem, heading.lstrip("# "), _claims_checked(body), body))
+            proofs.append(ProofPage(path.stem, heading.lstrip("# "), _claims_checked(body), body))
     return proofs
 
 
@@ -50,7 +50,7 @@ def _claims_checked(markdown: str) -> frozenset[str]:
     return frozenset(ids)
 
 
-def as_html(proof: Proof, included: Collection[str]) -> str:
+def as_html(proof: ProofPage, included: Collection[str]) -> str:
     """Its headings go below the report's. A link stays only if it leads to one of the pages `included`."""
     html = MarkdownIt("commonmark", {"html": False}).enable("table").disable("image").render(proof.markdown)
     html = re.sub(r"<(/?)h[2-6]>", r"<\1h4>", html)

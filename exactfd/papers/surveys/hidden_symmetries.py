@@ -15,12 +15,14 @@ from exactfd.plots.curves import Curve, Panel, draw_curves
 
 # By (width, depth), from 5,000 networks each. These are from a summary of the paper, not the paper itself.
 REPORTED = {(5, 4): 0.25, (10, 4): 0.48, (15, 4): 0.66, (5, 6): 0.01, (10, 6): 0.03, (15, 6): 0.05}
-_FULL_COUNT, _QUICK_SECONDS = 5000, 2.0
+_FULL_COUNT = 5000
+_QUICK_SECONDS = 2.0
 
 
 def hidden_symmetries(context: Context) -> dict[str, Any]:
     """The count is no setting of the shards, so a folder can be taken further with a larger one."""
-    widths, depths = _numbers(context, "widths", [5, 10, 15]), _numbers(context, "depths", [4, 6])
+    widths = _numbers(context, "widths", [5, 10, 15])
+    depths = _numbers(context, "depths", [4, 6])
     usual = [_FULL_COUNT if context.full else max(1, 7500 // width**3) for width in widths]
     counts = _numbers(context, "count", usual)
     if len(counts) not in (1, len(widths)):
@@ -59,14 +61,16 @@ def _numbers(context: Context, option: str, usual: list[int]) -> list[int]:
 def _survey(context: Context, part: str, study: Study, count: int) -> Survey:
     whole_shards = study.tasks(0, count + -count % study.shard_size)
     shards = context.run(partial(measure_shard, study), whole_shards, part, **study.settings())
-    net, rows = study.network(0), [row for shard in shards for row in shard]
+    net = study.network(0)
+    rows = [row for shard in shards for row in shard]
     survey = Survey(study.settings(), net.parameters, net.architecture_bound, rows[:count])
     survey.write_table(context.path(f"{context.name}-{part}.csv"))
     return survey
 
 
 def _row(shape: tuple[int, int], survey: Survey) -> dict[str, Any]:
-    exact, floats = survey.at_bound, survey.float_rank or {}
+    exact = survey.at_bound
+    floats = survey.float_rank or {}
     return {
         "width": shape[0],
         "depth": shape[1],

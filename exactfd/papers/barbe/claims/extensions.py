@@ -26,7 +26,8 @@ def _half_circle(f: sp.Expr) -> sp.Expr:
     total = sp.S.Zero
     for (i, j), coefficient in sp.Poly(f, cos, sin).terms():
         if j % 2 == 0:
-            a, b = sp.Rational(i + 1, 2), sp.Rational(j + 1, 2)
+            a = sp.Rational(i + 1, 2)
+            b = sp.Rational(j + 1, 2)
             total += coefficient * sp.gamma(a) * sp.gamma(b) / sp.gamma(a + b)
     return total.subs(length, sp.sqrt(1 + e**2))
 
@@ -36,7 +37,8 @@ def _both_sides(power: int, j: int) -> tuple[sp.Expr, sp.Expr]:
 
     In polar coordinates about x + e y, whose length is L, the neurons that are on fill a half-plane.
     """
-    height, radial = (e * cos + sin) / length, sp.factorial(power + j + 1)
+    height = (e * cos + sin) / length
+    radial = sp.factorial(power + j + 1)
     output = radial * _half_circle((length * cos) ** power * height**j)
     slope = power * (length * cos) ** (power - 1)
     return weighted_id(output, variables=[e]), radial * e * _half_circle(slope * height ** (j + 1))
@@ -44,7 +46,9 @@ def _both_sides(power: int, j: int) -> tuple[sp.Expr, sp.Expr]:
 
 def interchange(thorough: bool, power: int) -> Finding:
     """`power` is 0 for the step activation and 1 for the ReLU."""
-    name, degrees, at = ("step", "ReLU")[power], range(7 if thorough else 3), sp.Rational(3, 4)
+    name = ("step", "ReLU")[power]
+    degrees = range(7 if thorough else 3)
+    at = sp.Rational(3, 4)
     sides = [_both_sides(power, j) for j in degrees]
     for j, (left, right) in enumerate(sides):
         if left.subs(e, at) != right.subs(e, at):
@@ -63,7 +67,8 @@ def interchange(thorough: bool, power: int) -> Finding:
 
 
 def perturbation(thorough: bool, shift: int = 0) -> Finding:
-    c, orders = sp.Symbol("c", positive=True), range(1, 7 if thorough else 3)
+    c = sp.Symbol("c", positive=True)
+    orders = range(1, 7 if thorough else 3)
     family = [start + r**k + r ** (k + 1) for start in (0, c) for k in orders]
     across = sp.sqrt(1 + r**2)
     return identities(
@@ -78,7 +83,8 @@ def perturbation(thorough: bool, shift: int = 0) -> Finding:
 def universality(thorough: bool, bias: bool) -> Finding:
     # A linear relation among values that every neuron obeys binds each F_u, and each limit of them.
     w, b, z = sp.symbols("w b z")
-    target, lines = 1 + z**2, []
+    target = 1 + z**2
+    lines = []
     for name, relation in (("relu", {0: 1}), ("sigmoid", {-1: 1, 0: -2, 1: 1})):
         a = expression(f"{name}(z)")
         if sp.cancel(sum(c * a.subs(z, x * w + b * int(bias)) for x, c in relation.items())) == 0:

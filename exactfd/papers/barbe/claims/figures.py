@@ -23,7 +23,8 @@ _STATEMENTS = {
 
 def _check(figure: int, thorough: bool) -> Finding:
     """Train on the sets in the folder that `DATA_VARIABLE` names; else, if thorough, on the built-in set."""
-    name, folder = f"barbe-fig-{figure}", os.environ.get(DATA_VARIABLE)
+    name = f"barbe-fig-{figure}"
+    folder = os.environ.get(DATA_VARIABLE)
     advice = (
         f"To judge it, set {DATA_VARIABLE} to a folder of the report's image sets, or run "
         f"`exactfd reproduce {name} --download --out DIR`. Either needs PyTorch, and a minute or two.",

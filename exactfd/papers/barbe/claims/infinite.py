@@ -36,7 +36,8 @@ def existence(thorough: bool, moment: int) -> Finding:
             )
     # |<x, w>| <= |x| |w| by Lagrange's identity, so a(<x, w>) is at most a multiple of 1 + |w|.
     n = 8 if thorough else 3
-    xs, ws = sp.Matrix(sp.symbols(f"x:{n}")), sp.Matrix(sp.symbols(f"w:{n}"))
+    xs = sp.Matrix(sp.symbols(f"x:{n}"))
+    ws = sp.Matrix(sp.symbols(f"w:{n}"))
     squares = sum((xs[i] * ws[j] - xs[j] * ws[i]) ** 2 for i, j in combinations(range(n), 2))
     relu = expression("relu(z)")
     return identities(

@@ -15,7 +15,8 @@ h, alpha, beta, k = sp.symbols("h alpha beta k", real=True)
 
 
 def definition(thorough: bool, power: int = 1) -> Finding:
-    top, bottom = sp.log(F((1 + h) * r)) - sp.log(F(r)), sp.log((1 + h) * r) - sp.log(r)
+    top = sp.log(F((1 + h) * r)) - sp.log(F(r))
+    bottom = sp.log((1 + h) * r) - sp.log(r)
     limit = (top.diff(h) / bottom.diff(h)).subs(h, 0).doit()
     return identities(
         [top.subs(h, 0), bottom.subs(h, 0), limit - r**power * F(r).diff(r) / F(r)],
@@ -88,7 +89,8 @@ def _limit(f: sp.Expr) -> sp.Expr:
 
 
 def approximation(thorough: bool, shift: int = 0) -> Finding:
-    a, b = r + alpha * h, r + beta * h
+    a = r + alpha * h
+    b = r + beta * h
     error = sp.log(F(a)) - sp.log(F(b)) - (local_id(F(r)) + shift) * (sp.log(a) - sp.log(b))
     d = sp.Rational(1, 10**6)
     near = represent(r - 1, 1 + 2 * d, 1 + d, 1 + 3 * d)

@@ -81,12 +81,16 @@ def composition(net: Network, theorem: int) -> Finding:
     cuts = [k for k, layer in enumerate(net.layers[:-1]) if layer.width <= widest]
     if not cuts:
         return _inapplicable(f"the network has no hidden layer of width at most {widest} to split at")
-    bare, g = Network(net.layers), _before_relu(net, cuts[-1])
+    bare = Network(net.layers)
+    g = _before_relu(net, cuts[-1])
     cut, following, *rest = net.chain()[cuts[-1] :]
-    weights, biases = fractions(following.weights), fractions(following.matrix[:, -1])
+    weights = fractions(following.weights)
+    biases = fractions(following.matrix[:, -1])
 
     def agrees(x: np.ndarray) -> bool | None:
-        direct, inner, total = _smooth_id(network_id(bare, x)), network_id(g, x), Fraction(0)
+        direct = _smooth_id(network_id(bare, x))
+        inner = network_id(g, x)
+        total = Fraction(0)
         active = np.array([max(y, Fraction(0)) if cut.relu else y for y in inner.value])
         sums = weights @ active + biases
         for j, (y, slope, inward) in enumerate(zip(inner.value, inner.weighted, inner.inward, strict=True)):

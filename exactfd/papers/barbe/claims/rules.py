@@ -26,7 +26,8 @@ def composition(thorough: bool, theorem: int, combine: Callable[..., sp.Expr] = 
 
     def differences() -> Iterator[sp.Expr]:
         for n, m in product(range(1, inputs + 1), range(1, outputs + 1)):
-            xs, ys = sp.symbols(f"x:{n}", real=True), sp.symbols(f"y:{m}", real=True)
+            xs = sp.symbols(f"x:{n}", real=True)
+            ys = sp.symbols(f"y:{m}", real=True)
             found = compose(
                 sp.Function("f")(*ys), [sp.Function(f"g{j}")(*xs) for j in range(m)], theorem=theorem
             )
@@ -80,6 +81,7 @@ def sigmoid(thorough: bool, sign: int = -1) -> Finding:
 
 
 def relu(thorough: bool, claimed: str = "relu(x)") -> Finding:
-    f, p = expression("relu(x)"), sp.Symbol("p", positive=True)
+    f = expression("relu(x)")
+    p = sp.Symbol("p", positive=True)
     sides = [weighted_id(f).subs(x, z) - expression(claimed).subs(x, z) for z in (p, -p)]
     return identities([*sides, weighted_id(f, at=0) - expression(claimed).subs(x, 0)], "all x, 0 included")

@@ -43,7 +43,9 @@ def steady() -> Iterator[None]:
 def build(name: str, shape: tuple[int, ...], seed: int) -> Any:
     """D32 has 32 ReLU neurons; C8 has 8 maps of 5 x 5, a ReLU and 2 x 2 pooling. Sigmoids end both."""
     torch = pytorch()
-    nn, width, pixels = torch.nn, int(name[1:]), math.prod(shape)
+    nn = torch.nn
+    width = int(name[1:])
+    pixels = math.prod(shape)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         if name.startswith("D"):
@@ -76,7 +78,9 @@ def train(model: Any, images: np.ndarray, epochs: int, rate: float, seed: int) -
     )
     groups = [{"params": [first], "lr": rate * float(slowing)}, {"params": others}]
     optimiser = torch.optim.Adam(groups, rate, fused=True)
-    logits, rng, steps = model[:-1], np.random.default_rng(seed), count()
+    logits = model[:-1]
+    rng = np.random.default_rng(seed)
+    steps = count()
     yield next(steps)
     for _ in range(epochs):
         order = rng.permutation(len(images))

@@ -26,9 +26,8 @@ def simpler_outputs(means: dict[str, float | None]) -> Judgement:
 
     A narrow step may stay level, as the report's D8 and D16 do; from narrowest to widest it must rise.
     """
-    listed = "mean LID " + ", ".join(
-        f"{name} {'none' if m is None else f'{m:.1f}'}" for name, m in means.items()
-    )
+    shown = {name: "none" if mean is None else f"{mean:.1f}" for name, mean in means.items()}
+    listed = "mean LID " + ", ".join(f"{name} {mean}" for name, mean in shown.items())
     known = {name: mean for name, mean in means.items() if mean is not None}
     if len(known) < len(means):
         return Judgement(
@@ -36,9 +35,8 @@ def simpler_outputs(means: dict[str, float | None]) -> Judgement:
         )
     above = [name for name, mean in known.items() if name != "data" and mean >= known["data"]]
     dense = [mean for name, mean in known.items() if name.startswith("D")]
-    grows = dense[-1] > dense[0] * (1 + CLEAR_CHANGE) and all(
-        b > a * (1 - CLEAR_CHANGE) for a, b in pairwise(dense)
-    )
+    never_falls = all(wider > narrower * (1 - CLEAR_CHANGE) for narrower, wider in pairwise(dense))
+    grows = never_falls and dense[-1] > dense[0] * (1 + CLEAR_CHANGE)
     lower = f"not below the data's: {', '.join(above)}" if above else "every output is below the data"
     return Judgement(
         grows and not above, [listed, lower, f"it {'grows' if grows else 'does not grow'} with the width"]
@@ -47,14 +45,17 @@ def simpler_outputs(means: dict[str, float | None]) -> Judgement:
 
 def fall_then_rise(curves: dict[str, list[dict[str, Any]]]) -> Judgement:
     """On each data set the mean LID ends, as it began, clearly above its least value."""
-    agrees, parts = True, []
+    agrees = True
+    parts = []
     for dataset, curve in curves.items():
         points = [(point["lid"], point["epoch"]) for point in curve if point["lid"] is not None]
         if len(points) < 2 or curve[-1]["lid"] is None:
             agrees = False
             parts.append(f"{TITLES[dataset]}: the output collapsed")
             continue
-        first, (least, epoch), last = points[0][0], min(points), points[-1][0]
+        first = points[0][0]
+        least, epoch = min(points)
+        last = points[-1][0]
         agrees &= min(first, last) > least * (1 + CLEAR_CHANGE)
         parts.append(
             f"{TITLES[dataset]}: {first:.1f} at first, {least:.1f} at epoch {epoch:.2g}, {last:.1f} at last"
@@ -107,7 +108,8 @@ def alike(groups: dict[str, Shares]) -> Judgement:
 def alike_and_mostly_normal(groups: dict[str, Shares]) -> Judgement:
     """The networks are `alike`, and in each most neurons are normal and almost none balanced."""
     same = alike(groups)
-    normal, balanced = min(s["normal"] for s in groups.values()), max(s["balanced"] for s in groups.values())
+    normal = min(s["normal"] for s in groups.values())
+    balanced = max(s["balanced"] for s in groups.values())
     line = f"at least {normal:.0%} normal and at most {balanced:.0%} balanced; {same.details[0]}"
     return Judgement(same.agrees and normal > 1 / 2 and balanced <= ALMOST_NONE, [line, *same.details[1:]])
 

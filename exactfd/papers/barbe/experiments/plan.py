@@ -14,7 +14,7 @@ RATE = 0.002  # the report's for Figure 3; it gives none for Figures 1, 2 and 5 
 
 
 @dataclass(frozen=True)
-class Size:
+class RunSize:
     """`limit` images in each part of a set (None is all), and LID at `sample` points in Figures 1 and 2."""
 
     limit: int | None
@@ -26,19 +26,23 @@ class Size:
     seeds: int  # for each data set in Figure 8
 
 
-SMALL = Size(10_000, 20, 2_000, (8, 16, 32, 64, 128), (1, 4), (64, 128, 256, 512), 2)
-FULL = Size(None, 50, None, (8, 16, 32, 64, 128, 256), (1, 2, 4, 8, 16), (64, 128, 256, 512, 1024), 7)
+SMALL = RunSize(10_000, 20, 2_000, (8, 16, 32, 64, 128), (1, 4), (64, 128, 256, 512), 2)
+FULL = RunSize(None, 50, None, (8, 16, 32, 64, 128, 256), (1, 2, 4, 8, 16), (64, 128, 256, 512, 1024), 7)
 
 
-class Plan:
+class TrainingPlan:
     """Those of the `wanted` data sets that are to be had, or the built-in one if no folder is named."""
 
     def __init__(self, context: Context, *wanted: str) -> None:
-        self.context, self.size = context, FULL if context.full else SMALL
-        self.folder = context.data or (context.out / "data" if context.download and context.out else None)
+        self.context = context
+        self.size = FULL if context.full else SMALL
+        self.folder = context.data
+        if self.folder is None and context.download and context.out:
+            self.folder = context.out / "data"
         autoencoders.pytorch()
         if self.folder is None:
-            self.datasets, self.absent = [BUILT_IN], []
+            self.datasets = [BUILT_IN]
+            self.absent = []
             return
         self.datasets = [
             name for name in wanted if locate(name, self.folder, context.download, context.progress)
@@ -65,13 +69,14 @@ class Plan:
     def outcome(self, judgement: Judgement, tasks: list[dict[str, Any]], **measured: Any) -> dict[str, Any]:
         """A finding that fails on the sets that were run fails; one that holds needs all of the report's."""
         epochs = " or ".join(map(str, sorted({task["epochs"] for task in tasks})))
-        images = (
-            "all" if self.size.limit is None or BUILT_IN in self.datasets else f"up to {self.size.limit:,}"
-        )
-        scope = f"{self.title}, {images} training images, {epochs} epoch{'s' * (epochs != '1')}"
+        uses_all = self.size.limit is None or BUILT_IN in self.datasets
+        images = "all" if uses_all else f"up to {self.size.limit:,}"
+        duration = "1 epoch" if epochs == "1" else f"{epochs} epochs"
+        scope = f"{self.title}, {images} training images, {duration}"
         verdict = "reproduced" if judgement.agrees else "not-reproduced"
         if BUILT_IN in self.datasets:
-            verdict, scope = "not-checkable", f"{scope}; this small set does not test the report's claim"
+            verdict = "not-checkable"
+            scope = f"{scope}; this small set does not test the report's claim"
         elif self.absent:
             scope += f"; {' and '.join(TITLES[name] for name in self.absent)} not found, and not run"
             verdict = "not-checkable" if judgement.agrees else verdict

@@ -45,7 +45,8 @@ def output_lid(task: Task) -> dict[str, Any]:
     """The LID of the reconstructed training images; of the images themselves for the model "data"."""
     images = _images(task).train
     images = images[distinct(as_rows(images)).rows]
-    outputs, error = images, 0.0
+    outputs = images
+    error = 0.0
     if task["model"] != "data":
         outputs = autoencoders.apply(_trained(task), images)
         error = autoencoders.squared_error(outputs, images)
@@ -61,7 +62,8 @@ def lid_during_training(task: Task) -> list[dict[str, Any]]:
     images = _images(task)
     model = autoencoders.build(task["model"], images.train.shape[1:], task["seed"])
     tracker = Tracker(autoencoders.pixels(images.validation), K, sample=task["sample"], dimension_points=0)
-    total, shown = autoencoders.steps_in(task["epochs"], images.train), images.train[:_ERROR_IMAGES]
+    total = autoencoders.steps_in(task["epochs"], images.train)
+    shown = images.train[:_ERROR_IMAGES]
     checkpoints = {0, *np.geomspace(1, total, _CHECKPOINTS).round().astype(int).tolist()}
     with autoencoders.steady():
         for step in autoencoders.train(model, images.train, task["epochs"], task["rate"], task["seed"]):
@@ -73,7 +75,8 @@ def lid_during_training(task: Task) -> list[dict[str, Any]]:
 
 def activation_sets(task: Task) -> list[dict[str, Any]]:
     """The hidden neurons' sets among the validation images, with their LID if the task has a `method`."""
-    images, hidden = _images(task), _trained(task)[1]
+    images = _images(task)
+    hidden = _trained(task)[1]
     encoder = Network([(hidden.weight, hidden.bias)], output_relu=True)
     inputs = autoencoders.pixels(images.validation)
     return neurons(encoder, inputs, images.labels, method=task.get("method")).to_json()["neurons"]

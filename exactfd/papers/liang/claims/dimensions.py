@@ -65,7 +65,8 @@ def decisive_set(net: Network) -> np.ndarray:
     regions = pieces_of(net)
     points = np.repeat(fractions(regions.points)[:, None], net.inputs + 1, axis=1)
     for i in range(net.inputs):
-        outside, step = np.arange(len(regions)), Fraction(1)
+        outside = np.arange(len(regions))
+        step = Fraction(1)
         while len(outside):
             budget.check()
             points[outside, i + 1, i] = points[outside, 0, i] + step
@@ -77,7 +78,8 @@ def decisive_set(net: Network) -> np.ndarray:
 @given(is_generic, is_transversal)
 def decisive_on(net: Network, dropped: int = 0) -> Finding:
     points = decisive_set(net)[:, dropped:].reshape(-1, net.inputs)
-    batch, full = _value(net, points), _value(net)
+    batch = _value(net, points)
+    full = _value(net)
     detail = f"Its {len(points):,} points give {batch:,}, and the full dimension is {full:,}."
     return judged(batch == full, "sampled", "this network, one decisive set", detail)
 
@@ -127,7 +129,8 @@ def bound(thorough: bool, stated: Callable[[Sequence[int]], int] = printed_bound
 
 @given()
 def bound_on(net: Network, stated: Callable[[Sequence[int]], int] = printed_bound) -> Finding:
-    result, most = dimension_of(net), stated(net.architecture)
+    result = dimension_of(net)
+    most = stated(net.architecture)
     known = f"{result.lower:,}"
     if result.upper > result.lower:
         known += f" to {result.upper:,}"
@@ -147,7 +150,8 @@ def _related(net: Network) -> Decision:
 
 @given(shallow, is_generic, is_transversal, _related)
 def lowered_on(net: Network, excess: int = 0) -> Finding:
-    found, most = _value(net), 2 * net.hidden + excess
+    found = _value(net)
+    most = 2 * net.hidden + excess
     return judged(
         found <= most, "exhaustive", "this network", f"The dimension is {found:,}; the bound, {most:,}."
     )
@@ -234,7 +238,8 @@ def sandwich_on(net: Network, slack: int = 0) -> Finding:
 
     batch = rank((True,) * len(sizes))
     for split in splits:
-        effective, extra = rank(split), rank(tuple(not kept for kept in split))
+        effective = rank(split)
+        extra = rank(tuple(not kept for kept in split))
         if not effective <= batch <= effective + extra + slack:
             return refuted("this network", f"Effective {effective}, batch {batch}, the other rows {extra}.")
     return Finding("holds", "sampled", f"this network: {_BATCH} points, {len(splits)} choices of regions")

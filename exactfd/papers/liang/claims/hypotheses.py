@@ -89,7 +89,8 @@ def given(*hypotheses: Hypothesis) -> Callable[[Callable[..., Finding]], Callabl
     def decorate(check: Callable[..., Finding]) -> Callable[..., Finding]:
         @wraps(check)
         def on(whole: Network, **statement: Any) -> Finding:
-            net, decisions = _layers_alone(whole), []
+            net = _layers_alone(whole)
+            decisions = []
             try:
                 for hypothesis in hypotheses:
                     decisions.append(hypothesis(net))

@@ -128,7 +128,9 @@ def _quotient(net: Network, x: np.ndarray, edge: Edge) -> Fraction:
     """The first output's derivative. It is affine in one parameter for as long as no gate changes."""
     from exactfd.geometry.points import signs_at
 
-    step, layers, signs = Fraction(1, 1 << 20), list(net.layers), signs_at(net, x[None])
+    step = Fraction(1, 1 << 20)
+    layers = list(net.layers)
+    signs = signs_at(net, x[None])
     while True:
         layer = net.chain()[edge.layer - 1]
         matrix = fractions(layer.matrix).copy()
@@ -147,7 +149,8 @@ def backpropagation_on(net: Network, derivative: Derivative = OpenPaths.derivati
 
     if net.parameters > _MOST_PARAMETERS:
         raise InputError(f"the network has more than the limit of {_MOST_PARAMETERS:,} parameters")
-    rng, count = np.random.default_rng(0), 0
+    rng = np.random.default_rng(0)
+    count = 0
     drawn = rng.normal(size=(20 * _POINTS, net.inputs))
     points = drawn[signs_at(net, drawn).all(axis=1)][:_POINTS]
     if not len(points):

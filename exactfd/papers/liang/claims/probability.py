@@ -19,7 +19,8 @@ _SERIES_ORDER = 10
 def cauchy(thorough: bool, scale: int = 1) -> Finding:
     import sympy
 
-    t, w = sympy.Symbol("t", real=True), sympy.Symbol("w", positive=True)
+    t = sympy.Symbol("t", real=True)
+    w = sympy.Symbol("w", positive=True)
     # The density of -b/w at t is the integral of |w| phi(w) phi(tw), which is even in w.
     integrand = w * sympy.exp(-(w**2) * (1 + t**2) / 2) / sympy.pi
     primitive = -integrand / (w * (1 + t**2))
@@ -63,7 +64,8 @@ def power_law(thorough: bool, gaps: Callable[[int], list[Fraction]] = exponentia
     import sympy
 
     means = gaps(6)  # the least n that asks three means of two constants
-    ascending, descending = _off_power_law(means), _off_power_law(means[::-1])
+    ascending = _off_power_law(means)
+    descending = _off_power_law(means[::-1])
     if not (ascending and descending):
         return Finding("holds", "sampled", "n = 6, in at least one order, to working precision")
     t = sympy.Symbol("t", positive=True)
@@ -96,7 +98,9 @@ def limit_law(thorough: bool, law: Callable[[Any], Any] = _bessel) -> Finding:
     n = 10_000_000 if thorough else 400_000
     gaps = n * np.diff(np.sort(np.random.default_rng(0).standard_cauchy(n)))
     error = max(abs(float(law(sympy.Float(t / (2 * math.pi)))) - (gaps > t).mean()) for t in _TIMES)
-    ranked, low, high = np.sort(gaps)[::-1], int(n**0.5), n // 30
+    ranked = np.sort(gaps)[::-1]
+    low = int(n**0.5)
+    high = n // 30
     slope = math.log(ranked[high] / ranked[low]) / math.log(high / low)
     return Finding(
         "holds" if agrees and error < 3 / math.sqrt(n) and abs(slope + 2) < 0.1 else "refuted",

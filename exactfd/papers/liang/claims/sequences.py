@@ -121,7 +121,8 @@ def _sweep_limit(thorough: bool) -> int:
 
 
 def uniqueness(thorough: bool, allowed: int = 1) -> Finding:
-    most, counts = _sweep_limit(thorough), set()
+    most = _sweep_limit(thorough)
+    counts = set()
     for n in range(1, most + 1):
         counts |= {n + 1 - rank for rank in _swept(n).by_rank}
         if max(counts) > allowed:
@@ -134,7 +135,8 @@ def uniqueness(thorough: bool, allowed: int = 1) -> Finding:
 def probability(thorough: bool, base: int = 4) -> Finding:
     most = _sweep_limit(thorough)
     for n in range(2, most + 1):
-        counted, stated = _swept(n), 1 - Fraction(n + 1, base**n)
+        counted = _swept(n)
+        stated = 1 - Fraction(n + 1, base**n)
         if counted.probability != stated:
             each = (
                 f"  {spell(found.patterns[0])}: {found.equation(found[0])}" for found in _all_relations(n)

@@ -44,14 +44,16 @@ def small_networks(
 
 
 @dataclass(frozen=True)
-class Witness:
+class BrokenSum:
     """Regions of a (1, n, 1) network at which a sum holds for the patterns or the slopes, but not both."""
 
     regions: Pieces
     used: tuple[int, ...]
 
     def lines(self, title: str) -> list[str]:
-        net, slopes, layers = self.regions.net, self.regions.slopes().ravel(), self.regions.layers()
+        net = self.regions.net
+        slopes = self.regions.slopes().ravel()
+        layers = self.regions.layers()
         shown = f"F(x) = {formula(net)}" if net.hidden <= drawings.FORMULA_WIDTH else "this network"
         return [f"{title}: {shown}"] + [
             f"  at x = {self.regions.points[i, 0]}: pattern {spell(tuple(bits[i] for bits in layers))}, "
@@ -95,28 +97,28 @@ def lost_in_patterns(regions: Pieces, most_terms: int = 2) -> Iterator[Sum]:
             yield i, others
 
 
-def distinct(witness: Witness) -> bool:
+def distinct(witness: BrokenSum) -> bool:
     hidden = witness.regions.layers()[0][list(witness.used)]
     return len(np.unique(hidden, axis=0)) == len(hidden)
 
 
-def output_on(witness: Witness) -> bool:
+def output_on(witness: BrokenSum) -> bool:
     return bool((witness.regions.signs[list(witness.used), witness.regions.net.hidden :] > 0).all())
 
 
 def smallest(
-    lost: Callable[[Pieces], Iterator[Sum]], family: Family, wanted: Callable[[Witness], bool] = bool
-) -> Witness | None:
+    lost: Callable[[Pieces], Iterator[Sum]], family: Family, wanted: Callable[[BrokenSum], bool] = bool
+) -> BrokenSum | None:
     """The first transversal witness among the family's networks of one neuron, then of two."""
     for net in (net for width in (1, 2) for net in family(width)):
         regions = pieces_of(net)
         for i, others in lost(regions):
-            if wanted(witness := Witness(regions, (i, *others))) and transversal(net):
+            if wanted(witness := BrokenSum(regions, (i, *others))) and transversal(net):
                 return witness
     return None
 
 
-def _verdict(first: Witness | None, second: Witness | None, title: str, moral: str) -> Finding:
+def _verdict(first: BrokenSum | None, second: BrokenSum | None, title: str, moral: str) -> Finding:
     if first is None:
         return Finding("holds", "exhaustive", "small integer networks, n <= 2")
     lines = [*first.lines("Smallest"), moral, *(second.lines(title) if second else ())]
@@ -196,7 +198,7 @@ def _forced(net: Network, only_on: bool) -> Finding:
     for relation in found.broken_by(regions.slopes().ravel()[kept]):
         used = np.flatnonzero(relation)
         total = combination((relation[i], f"s{number}") for number, i in enumerate(used, 1))
-        witness = Witness(regions, tuple(kept[used]))
+        witness = BrokenSum(regions, tuple(kept[used]))
         moral = f"The hidden patterns have {total} = 0, but not the slopes"
         return refuted("this network", *witness.lines(moral)).drawn(witness.drawing(f"{moral}."))
     return Finding("holds", "exhaustive", f"this network: every relation among {len(kept):,} regions")
@@ -215,14 +217,15 @@ def lemma_corrected_on(net: Network) -> Finding:
 @given(shallow, is_generic, is_transversal)  # for (1, n, 1) these make it supertransversal
 def converse_on(net: Network) -> Finding:
     regions = pieces_of(net)
-    count, most = len(regions), 1
+    count = len(regions)
+    most = 1
     while most < count - 1 and sum(math.comb(count, k) for k in range(most + 2)) <= _MOST_SUMS:
         most += 1
     summed = "its slopes" if most == count - 1 else f"up to {most} of its slopes"
     scope = f"this network: all sums of {summed}"
     for i, others in lost_in_patterns(regions, most):
         title = "The first slope is the sum of the rest, but not the first pattern"
-        witness = Witness(regions, (i, *others))
+        witness = BrokenSum(regions, (i, *others))
         return refuted("this network", *witness.lines(title)).drawn(witness.drawing(f"{title}."))
     return Finding("holds", "exhaustive", scope)
 

@@ -31,14 +31,13 @@ def _bends(net: Network) -> int:
 
 def figure_2_3(context: Context) -> dict[str, Any]:
     count = size(context, 20, 200, 2000)
-    plain, clipped = (
-        Counter(_bends(network(WIDTH, seed, output_relu=relu)) for seed in range(count))
-        for relu in (False, True)
-    )
+    plain = Counter(_bends(network(WIDTH, seed)) for seed in range(count))
+    clipped = Counter(_bends(network(WIDTH, seed, output_relu=True)) for seed in range(count))
     if context.out is not None:
         graph = _graph(network(WIDTH, 0))
-        context.table(f"{context.name}.csv", ["x", "y"], [(float(x), float(y)) for x, y in graph])
-        x, y = ([float(value) for value in column] for column in zip(*graph, strict=True))
+        x = [float(place) for place, _ in graph]
+        y = [float(height) for _, height in graph]
+        context.table(f"{context.name}.csv", ["x", "y"], zip(x, y, strict=True))
         curves = [Curve("the network of seed 0", x, y), Curve("bends", x[1:-1], y[1:-1], "ko")]
         panel = Panel(curves, {"xlabel": "input", "ylabel": "output"})
         draw_curves(context.path(f"{context.name}.png"), "Figure 2.3: a (1,2,1) network", panel)

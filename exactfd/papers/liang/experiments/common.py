@@ -20,7 +20,9 @@ def network(width: int, seed: int, **kind: Any) -> Network:
 
 def size(context: Context, brief: Size, quick: Size, full: Size) -> Size:
     """`brief` is for `verify`, which writes no files and must end in moments."""
-    return full if context.full else brief if context.out is None else quick
+    if context.full:
+        return full
+    return brief if context.out is None else quick
 
 
 def comparison(

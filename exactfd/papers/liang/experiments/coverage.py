@@ -17,10 +17,12 @@ from exactfd.rank.effective.measures import Law
 from exactfd.rank.univariate import Shallow
 from exactfd.rank.univariate.line import slices
 
-THESIS_SHARE, THESIS_SAMPLE = 0.4, 82
+THESIS_SHARE = 0.4
+THESIS_SAMPLE = 82
 SHARE_TOLERANCE = 0.05  # how we read "about 40%"
 _SAMPLE_TOLERANCE = 3
-_SAMPLE_EPSILON, _SAMPLE_POINTS = Fraction(1, 20), 100
+_SAMPLE_EPSILON = Fraction(1, 20)
+_SAMPLE_POINTS = 100
 # Epsilon, or one over the number of points, as a multiple of 1 / n. Three steps make a factor of ten.
 _MULTIPLES = [Fraction(digit, 100) * 10**power for power in range(3) for digit in (1, 2, 5)] + [Fraction(10)]
 _PLATEAU = (
@@ -48,7 +50,8 @@ def _measure_shares(task: list[int]) -> list[float]:
 
 def _region_shares(task: list[int]) -> list[float]:
     """The share of regions that are effective, and then the share that hold a point of a sample."""
-    (width, seed), (ends, masses) = task, _weigh(*task)
+    (width, seed) = task
+    (ends, masses) = _weigh(*task)
     counts = [len(_effective(masses, multiple / width)) for multiple in _MULTIPLES]
     points = np.random.default_rng([seed, width]).normal(size=int(width / _MULTIPLES[0]))
     for multiple in _MULTIPLES:
@@ -93,7 +96,8 @@ def _sizes(context: Context) -> tuple[list[int], int]:
 
 
 def _write(context: Context, title: str, parts: dict[str, dict[int, list[Estimate]]], ylabel: str) -> None:
-    rows, panels = [], []
+    rows = []
+    panels = []
     for xlabel, shares in parts.items():
         curves = []
         for width, estimates in shares.items():

@@ -32,7 +32,8 @@ _TOLERANCE = 0.5  # the thesis's own three curves differ by up to 0.35
 
 def _differences(seed: int) -> list[Any]:
     """For one network: by reading, epsilon and size, the batch's dimension less its effective one."""
-    net, rng = network(WIDTH, seed), np.random.default_rng([seed, 2])
+    net = network(WIDTH, seed)
+    rng = np.random.default_rng([seed, 2])
     shallow = Shallow(net, net.inner_box())
 
     def rank(counts: np.ndarray, regions: Iterable[int]) -> Any:

@@ -36,7 +36,8 @@ def appendix(context: Context) -> dict[str, Any]:
     means: dict[str, dict[int, Estimate]] = {name: {} for name in _READINGS}
     for number, (name, kind) in enumerate(_READINGS.items()):
         for width, count in counts.items():
-            work, part = partial(_dimension, kind, width), f"{number}-{width}"
+            work = partial(_dimension, kind, width)
+            part = f"{number}-{width}"
             means[name][width] = estimate(context.each(work, range(count), 50_000 // (width + 10), part))
     if context.out is not None:
         _write(context, means, counts)

@@ -13,7 +13,9 @@ from exactfd.papers.liang.experiments.common import comparison, network, size
 from exactfd.plots.curves import Curve, Panel, draw_curves
 
 WIDTH = 10_000
-THESIS_SLOPE, THESIS_INTERCEPT, THESIS_TURN = -1.905, 7.931, 0.4762
+THESIS_SLOPE = -1.905
+THESIS_INTERCEPT = 7.931
+THESIS_TURN = 0.4762
 DELTA = 0.5  # the thesis's: a point follows the power law if its logarithm is this near the line
 MU = 1e-6  # the thesis names it on Figure 3.1's axis, presumably as log(gap + mu)
 _TURN_TOLERANCE = 0.05
@@ -33,7 +35,8 @@ def _gaps(width: int, seed: int) -> np.ndarray:
 def _fit(gaps: np.ndarray, share: float = 0.5) -> tuple[float, float, np.ndarray]:
     """The slope and intercept of log gap on log i over the first indices, and each point's distance."""
     with np.errstate(divide="ignore"):
-        x, y = np.log(np.arange(1, len(gaps) + 1)), np.log(gaps)
+        x = np.log(np.arange(1, len(gaps) + 1))
+        y = np.log(gaps)
     used = np.flatnonzero(gaps[: round(share * len(gaps))] > 0)
     dx = x[used] - x[used].mean()
     slope = float(dx @ y[used] / (dx @ dx))
@@ -53,7 +56,8 @@ def figure_3_1(context: Context) -> dict[str, Any]:
     count = size(context, 30, 100, 1000)
     gaps = np.array([_gaps(WIDTH, seed) for seed in range(count)])
     slopes, intercepts = np.array([_fit(row)[:2] for row in gaps]).T
-    median, mean = np.median(gaps, axis=0), gaps.mean(axis=0)
+    median = np.median(gaps, axis=0)
+    mean = gaps.mean(axis=0)
     if context.out is not None:
         _draw_gaps(context, median, mean, count)
     spread = 2 * slopes.std(ddof=1)
@@ -108,8 +112,11 @@ _DENSITIES = {
 
 
 def any_density(context: Context) -> dict[str, Any]:
-    count, groups = size(context, 60, 200, 1000), 4
-    medians, worst, readings = {}, {}, []
+    count = size(context, 60, 200, 1000)
+    groups = 4
+    medians = {}
+    worst = {}
+    readings = []
     for name, draw in _DENSITIES.items():
         rng = np.random.default_rng(0)
         gaps = np.array([_sorted_gaps(draw(rng)) for _ in range(count)])
@@ -152,7 +159,9 @@ _READINGS = {
 
 
 def _turning_points(width: int) -> list[int]:
-    gaps, start, found = _gaps(width, width), round(_NOISY_SHARE * width), []
+    gaps = _gaps(width, width)
+    start = round(_NOISY_SHARE * width)
+    found = []
     for order, share, mu in _READINGS.values():
         far = np.flatnonzero(_fit(gaps[::order] + mu, share)[2][start:] > DELTA)
         found.append(start + int(far[0]) + 1 if len(far) else width)

@@ -17,13 +17,16 @@ from exactfd.plots.histogram import draw_readings
 from exactfd.rank.effective import effective_dimension, staircase
 from exactfd.rank.effective.measures import Law
 
-WIDTH, POINTS = 11, 10_000
-THESIS_BOUND, THESIS_SHARE = 23, 0.4
+WIDTH = 11
+POINTS = 10_000
+THESIS_BOUND = 23
+THESIS_SHARE = 0.4
 
 
 def batch_dimensions(epsilon: str, seed: int) -> list[int]:
     """One network's effective dimension on a fresh batch, under each reading."""
-    net, standard = network(WIDTH, seed), np.random.default_rng([seed, 1]).normal(size=POINTS)
+    net = network(WIDTH, seed)
+    standard = np.random.default_rng([seed, 1]).normal(size=POINTS)
     found = []
     for deviation, weights in READINGS:
         points = DEVIATIONS[deviation] * standard
@@ -40,7 +43,8 @@ def _figure(context: Context, number: str, epsilon: str) -> tuple[np.ndarray, li
     """The dimensions with a row for each reading, a line about each, and the scope."""
     count = size(context, 25, 300, 2000)
     rows = context.each(partial(batch_dimensions, epsilon), range(count), 100)
-    table, names = np.array(rows).T, [", probability ".join(reading) for reading in READINGS]
+    table = np.array(rows).T
+    names = [", probability ".join(reading) for reading in READINGS]
     if context.out is not None:
         context.table(
             f"{context.name}.csv", ["seed", *names], ([seed, *row] for seed, row in enumerate(rows))

@@ -53,6 +53,8 @@ def _show(example: Any) -> str:
         return "; ".join(map(_show, example))
     if not isinstance(example, Network):
         return repr(example)
+    if example.softmax or not example.is_chain:
+        return json.dumps(example.to_json())
     if math.prod(example.architecture) <= _FORMULA_PATHS:
         return f"{example.architecture}: {formula(example)}"
     return json.dumps({key: example.to_json()[key] for key in ("layers", "output_relu")})

@@ -30,17 +30,17 @@ def hidden_symmetries(context: Context) -> dict[str, Any]:
     if max(depths) > MAX_LAYERS:
         raise InputError(f"--depths goes past the limit of {MAX_LAYERS} layers")
     budget = context.options.get("budget", DEFAULT_SECONDS if context.full else _QUICK_SECONDS)
-    plan = {
-        (width, depth): (
-            Study((width,) * depth + (1,), output_bias=False, budget=budget, numeric=True),
-            count,
-        )
-        for width, count in zip(widths, counts * (len(widths) // len(counts)), strict=True)
-        for depth in depths
-    }
-    for study, count in plan.values():
-        study.check(0, count)
-    surveys = {shape: _survey(context, "{}x{}".format(*shape), *job) for shape, job in plan.items()}
+    if len(counts) == 1:
+        counts *= len(widths)
+    plan = {}
+    for width, count in zip(widths, counts, strict=True):
+        for depth in depths:
+            study = Study((width,) * depth + (1,), output_bias=False, budget=budget, numeric=True)
+            study.check(0, count)
+            plan[width, depth] = study, count
+    surveys = {}
+    for (width, depth), (study, count) in plan.items():
+        surveys[width, depth] = _survey(context, f"{width}x{depth}", study, count)
     rows = [_row(shape, survey) for shape, survey in surveys.items()]
     context.table(f"{context.name}.csv", list(rows[0]), [list(row.values()) for row in rows])
     table = _markdown(rows)

@@ -144,7 +144,7 @@ def test_the_sigmoid(cli, tmp_path):
 def test_training_is_seeded_and_lowers_the_error(model):
     pytest.importorskip("torch")
     pytest.importorskip("sklearn")
-    short = plan.Plan(Context(), "mnist").task(model, epochs=1, limit=400, sample=20, rate=0.02)
+    short = plan.TrainingPlan(Context(), "mnist").task(model, epochs=1, limit=400, sample=20, rate=0.02)
     first, again, longer = (tasks.output_lid(task) for task in (short, short, short | {"epochs": 10}))
     assert first == again and longer["error"] < first["error"] * 0.7
 
@@ -155,7 +155,7 @@ def test_training_is_seeded_and_lowers_the_error(model):
 def test_the_built_in_set_tests_no_claim(cli, tmp_path, monkeypatch, figure):
     pytest.importorskip("torch")
     pytest.importorskip("sklearn")
-    monkeypatch.setattr(plan, "SMALL", plan.Size(150, 2, 30, (8, 16), (2,), (8, 16), 1))
+    monkeypatch.setattr(plan, "SMALL", plan.RunSize(150, 2, 30, (8, 16), (2,), (8, 16), 1))
     (record,) = cli("reproduce", f"barbe-fig-{figure}", "--out", tmp_path, "--jobs", 1, "--json").json
     assert record["verdict"] == "not-checkable" and "does not test the report's claim" in record["summary"]
     assert len(read_table(tmp_path / f"barbe-fig-{figure}.csv")) > 2

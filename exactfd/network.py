@@ -23,7 +23,7 @@ from exactfd.core.layer import DenseLayer
 from exactfd.core.limits import MAX_LAYERS, MAX_PARAMETERS
 from exactfd.core.lowering import lower
 from exactfd.core.normalisation import Normalisation
-from exactfd.core.numbers import exact_array, fractions, to_json
+from exactfd.core.numbers import exact_array, fractions
 from exactfd.core.passes import exact
 from exactfd.core.softmax import contrasts
 from exactfd.core.tensor import Tensor
@@ -31,8 +31,6 @@ from exactfd.errors import InputError
 
 if TYPE_CHECKING:
     from exactfd.core.invariance.bound import Invariances, Run
-
-FORMAT, VERSION = "exactfd-network", 1
 
 
 class Network(Circuit):
@@ -232,23 +230,7 @@ class Network(Circuit):
         """The stored form. A number is an integer or "p/q", so that no reader rounds it."""
         from exactfd.formats.native import writer
 
-        if self.softmax or not self.is_chain:
-            return writer.to_json(self.graph)
-        spell: Any = np.frompyfunc(to_json, 1, 1)
-        layers = [
-            {"weights": spell(a.weights).tolist(), "biases": spell(a.biases).tolist() if a.has_bias else None}
-            | ({} if a.relu or a is self.layers[-1] else {"relu": False})
-            for a in self.layers
-        ]
-        stored = {"format": FORMAT, "version": VERSION, "layers": layers, "output_relu": self.output_relu}
-        for key, fixed in (("input_map", self.input_map), ("output_map", self.output_map)):
-            if fixed is not None:
-                stored[key] = {name: list(map(to_json, part)) for name, part in vars(fixed).items()}
-        if self.clamp is not None:
-            stored["clamp"] = self.clamp.to_json()
-        if self.notes:
-            stored["notes"] = list(self.notes)
-        return stored
+        return writer.to_json(self.graph)
 
     def save(self, path: PathLike) -> None:
         """Write the network as JSON, gzipped if the name ends in .gz."""

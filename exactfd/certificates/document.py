@@ -1,7 +1,7 @@
 """What all certificates share: the header, the spelling of numbers and patterns, and the file."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from flint import fmpz
 
 from exactfd.checker import FORMAT, VERSION
 from exactfd.checker.reading import Rejected, check_size
+from exactfd.core.box import Box
 from exactfd.core.files import PathLike, write_text
 from exactfd.errors import InputError
 
@@ -22,28 +23,44 @@ def document(kind: str, claim: Json, proof: Json) -> Json:
 
 
 def number(value: Any) -> int | str:
-    p, q = (int(value), 1) if isinstance(value, np.integer) else value.as_integer_ratio()
-    return f"{fmpz(p)}/{fmpz(q)}" if q > 1 else p if abs(p) < _SHORT else str(fmpz(p))
+    if isinstance(value, np.integer):
+        value = int(value)
+    numerator, denominator = value.as_integer_ratio()
+    if denominator > 1:
+        return f"{fmpz(numerator)}/{fmpz(denominator)}"
+    return numerator if abs(numerator) < _SHORT else str(fmpz(numerator))
 
 
 def numbers(array: Any) -> list[Any]:
     return np.frompyfunc(number, 1, 1)(np.asarray(array, object)).tolist()
 
 
-def sparse(vector: Mapping[int, int]) -> list[list[int | str]]:
-    return [
-        [int(place), number(entry)] for place, entry in sorted(item for item in vector.items() if item[1])
-    ]
+def indices(values: Iterable[Any]) -> list[int]:
+    return [int(value) for value in values]
+
+
+def vector(entries: Mapping[int, int]) -> Json:
+    places = sorted(place for place, entry in entries.items() if entry)
+    return {"places": indices(places), "entries": [number(entries[place]) for place in places]}
 
 
 def pattern(gates: np.ndarray) -> str:
     return (gates.astype(np.uint8) + ord("0")).tobytes().decode()
 
 
+def box_field(box: Box) -> Json:
+    """A claim's key `box`, which is left out for all inputs."""
+    if box.is_whole:
+        return {}
+    lows, highs = zip(*box.to_json(), strict=True)
+    return {"box": {"low": list(lows), "high": list(highs)}}
+
+
 def write(path: PathLike, certificate: Json, note: str | None = None) -> None:
     """Write atomically, gzipped if the name ends in .gz. `note` is for people, and is not checked."""
-    parts = (({"note": note} if note else {}) | certificate).items()
-    lines = (f'"{key}": {json.dumps(value, separators=(",", ":"))}' for key, value in parts)
+    if note:
+        certificate = {"note": note} | certificate
+    lines = [f'"{key}": {json.dumps(value, separators=(",", ":"))}' for key, value in certificate.items()]
     text = "{" + ",\n ".join(lines) + "}\n"
     try:
         check_size(text.encode())

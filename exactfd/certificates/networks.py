@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from exactfd.certificates.document import Json, document, numbers, pattern, write
+from exactfd.certificates.document import Json, box_field, document, numbers, pattern, write
 from exactfd.core.files import PathLike
 from exactfd.geometry.points import on_walls, signs_at
 from exactfd.network import Network
@@ -22,14 +22,9 @@ def write_regions(
 def regions_certificate(net: Network, box: Any, count: int, nonsmooth: int) -> Json:
     """
     >>> regions_certificate(Network.random((1, 3, 1)), (0, "inf"), 2, 0)["claim"]["box"]
-    [[0, None]]
+    {'low': [0], 'high': [None]}
     """
-    domain = net.domain(box)
-    claim = {
-        "count": int(count),
-        "nonsmooth": int(nonsmooth),
-        "box": None if domain.is_whole else domain.to_json(),
-    }
+    claim = {"count": int(count), "nonsmooth": int(nonsmooth)} | box_field(net.domain(box))
     return document("regions", claim | {"network": net.to_json()}, {})
 
 
@@ -44,13 +39,17 @@ def points_certificate(net: Network, points: Any) -> Json:
     >>> points_certificate(Network([([[1]], [0]), ([[3]], [1])]), [0, 2])["claim"]["points"]
     [{'point': [0], 'values': [1]}, {'point': [2], 'values': [7], 'pattern': '1', 'slopes': [[3]]}]
     """
-    given, inner = net.as_points(points), net.inner_points(points)
+    given = net.as_points(points)
+    inner = net.inner_points(points)
     signs = signs_at(net, inner)
-    slopes, walls, entries = Pieces(net, inner, signs).slopes(), on_walls(net, inner, signs), []
+    patterns = (signs > 0) & net.deciding(signs > 0)
+    slopes = Pieces(net, inner, signs).slopes()
+    walls = on_walls(net, inner, signs)
+    entries = []
     for i, point in enumerate(given):
         entry: Json = {"point": numbers(point), "values": numbers(net(point))}
         if walls[i] < 0 and _is_unclamped(net, point):
-            entry |= {"pattern": pattern(signs[i] > 0), "slopes": numbers(slopes[i])}
+            entry |= {"pattern": pattern(patterns[i]), "slopes": numbers(slopes[i])}
         entries.append(entry)
     return document("points", {"points": entries, "network": net.to_json()}, {})
 

@@ -3,7 +3,7 @@
 import numpy as np
 from flint import nmod_mat
 
-from exactfd.certificates.document import Json, document, number, numbers, pattern, sparse, write
+from exactfd.certificates.document import Json, document, number, numbers, pattern, vector, write
 from exactfd.core.algebra import primes
 from exactfd.core.files import PathLike
 from exactfd.symbolic import Relations
@@ -22,7 +22,7 @@ def relations_certificate(found: Relations) -> Json:
     """
     layers = np.split(found.bits, np.cumsum(found.widths)[:-1], axis=1)
     claim: Json = {
-        "patterns": [[*map(pattern, parts)] for parts in zip(*layers, strict=True)],
+        "patterns": [",".join(map(pattern, parts)) for parts in zip(*layers, strict=True)],
         "rank": found.rank,
         "relations": [[*map(number, relation)] for relation in found.relations],
     }
@@ -30,7 +30,7 @@ def relations_certificate(found: Relations) -> Json:
         net = found.regions.net
         claim |= {"points": numbers(net.user_points(found.regions.points)), "network": net.to_json()}
     basis = np.array(found.relations, object).reshape(-1, len(found.bits))
-    inverse = [sparse(dict(enumerate(column))) for column in _right_inverse(basis)]
+    inverse = [vector(dict(enumerate(column))) for column in _right_inverse(basis)]
     return document("relations", claim, {"prime": _prime(layers, found.rank), "inverse": inverse})
 
 
@@ -49,7 +49,9 @@ def _right_inverse(basis: np.ndarray) -> np.ndarray:
     """The columns of an integer X with basis @ X = I, by integer operations on the columns of `basis`."""
     count, size = basis.shape
     work = np.hstack([basis.T, np.identity(size, dtype=object)])
-    unused, lengths, pivots = np.ones(size, bool), np.count_nonzero(work, axis=1), []
+    unused = np.ones(size, bool)
+    lengths = np.count_nonzero(work, axis=1)
+    pivots = []
     for k in range(count):
         while True:  # Euclid's algorithm, on all unused entries at once
             live = np.flatnonzero(work[:, k])
@@ -58,7 +60,8 @@ def _right_inverse(basis: np.ndarray) -> np.ndarray:
             unit = abs(work[pivot, k]) == 1
             if not unit and len(candidates) == 1:
                 raise AssertionError("a bug in exactfd: a basis of relations is not saturated")
-            others, columns = np.setdiff1d(live if unit else candidates, pivot), np.flatnonzero(work[pivot])
+            others = np.setdiff1d(live if unit else candidates, pivot)
+            columns = np.flatnonzero(work[pivot])
             work[np.ix_(others, columns)] -= np.outer(work[others, k] // work[pivot, k], work[pivot, columns])
             lengths[others] += len(columns)
             if unit:

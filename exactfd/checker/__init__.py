@@ -1,7 +1,7 @@
 """Checks certificates, in integers alone and with none of the code that wrote them.
 
-Each kind of claim has a function `verify(claim, proof)`. It yields the claim in words as soon as it has
-read it, and then either ends or raises `Rejected`. The format is specified in docs/certificates.md.
+The format and the rules are specified in docs/certificates.md. `claims/` has a file for each kind of claim,
+and `rules/` one for each rule that bounds a dimension.
 """
 
 import os
@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from exactfd.checker import counts, dimension, points, relations
-from exactfd.checker.reading import Rejected, choice, fields, load, step, tag
+from exactfd.checker import migration
+from exactfd.checker.claims import CLAIMS
+from exactfd.checker.reading import Fields, Rejected, choice, load, step, tag
 from exactfd.errors import InputError
 
-FORMAT, VERSION = "exactfd-certificate", 1
-KINDS = {"dimension": dimension, "regions": counts, "relations": relations, "points": points}
+FORMAT = "exactfd-certificate"
+VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -30,12 +31,12 @@ class Verdict:
         return self.valid
 
     def __str__(self) -> str:
-        claim = f"\n  claim: {self.claim}" if self.claim else ""
-        return (
-            f"{self.file}: valid{claim}"
-            if self.valid
-            else f"{self.file}: REJECTED{claim}\n  failed: {self.reason}"
-        )
+        lines = [f"{self.file}: {'valid' if self.valid else 'REJECTED'}"]
+        if self.claim:
+            lines.append(f"  claim: {self.claim}")
+        if not self.valid:
+            lines.append(f"  failed: {self.reason}")
+        return "\n".join(lines)
 
 
 class Report(tuple[Verdict, ...]):
@@ -88,15 +89,29 @@ def check_file(path: Path) -> Verdict:
 
 
 def check_value(certificate: Any, name: str = "certificate") -> Verdict:
+    """Check a certificate that is given as JSON data."""
     text = None
     try:
-        with step("header"):
-            tag(certificate, "format", FORMAT)
-            choice(certificate.get("version"), VERSION)
-            _, _, claim, proof, _ = fields(certificate, "format version claim proof", "note")
-            steps = KINDS[tag(claim, "kind", *KINDS)].verify(claim, proof)
-        text = next(steps)
-        next(steps, None)
+        parts = _open(certificate)
+        with step("claim"):
+            kind = tag(parts["claim"], "kind", *CLAIMS)
+            claim = CLAIMS[kind](parts["claim"])
+        text = str(claim)
+        claim.verify(parts["proof"])
     except Rejected as error:
         return Verdict(name, False, text, str(error))
+    except MemoryError:
+        return Verdict(name, False, text, "checking it takes more memory than there is")
     return Verdict(name, True, text, None)
+
+
+def _open(certificate: Any) -> Fields:
+    """The parts of a certificate, in the present version."""
+    with step("header"):
+        tag(certificate, "format", FORMAT)
+        version = choice(certificate.get("version"), 1, VERSION)
+    if version == 1:
+        with step("reading version 1"):
+            certificate = migration.to_version_2(certificate)
+    with step("header"):
+        return Fields(certificate, "format version claim proof", "note")

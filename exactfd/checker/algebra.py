@@ -1,10 +1,14 @@
-"""Matrices of Python integers (when p is 0), or of int64 residues modulo a prime p."""
+"""Arrays of Python integers when p is 0, and of int64 residues when p is a prime."""
 
+import heapq
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from flint import fmpz, fmpz_mat, nmod_mat
 
+from exactfd.checker.numbers import Vector
 from exactfd.checker.reading import index, need
 
 PRIME_LIMIT = 1 << 28
@@ -14,46 +18,93 @@ _FLINT_FROM = 16  # with a shorter side, copying to flint costs more than it sav
 
 
 def prime(value: Any) -> int:
-    need(index(value, PRIME_LIMIT) > 1 and fmpz(value).is_prime(), f"the modulus {value} is not prime")
+    index(value, PRIME_LIMIT)
+    need(value > 1 and fmpz(value).is_prime(), f"the modulus {value} is not prime")
     return value
 
 
-def zeros(rows: int, columns: int, p: int) -> np.ndarray:
+def check_shape(rows: int, columns: int) -> None:
     need(rows * columns <= MAX_ENTRIES, f"a matrix of {rows} by {columns} is past the limit of size")
+
+
+def zeros(rows: int, columns: int, p: int = 0) -> np.ndarray:
+    check_shape(rows, columns)
     return np.zeros((rows, columns), np.int64 if p else object)
 
 
+def unit_vectors(places: Any, length: int, p: int = 0) -> np.ndarray:
+    """A row for each place, with a 1 there."""
+    rows = zeros(len(places), length, p)
+    rows[np.arange(len(places)), places] = 1
+    return rows
+
+
 def reduce(a: np.ndarray, p: int) -> np.ndarray:
-    return (a % p).astype(np.int64, copy=False) if p else a
+    if not p:
+        return a
+    return (a % p).astype(np.int64, copy=False)
 
 
 def times(a: np.ndarray, b: np.ndarray, p: int = 0) -> np.ndarray:
+    """The matrix product."""
     total = zeros(len(a), b.shape[1], p)
     if p:
-        for k in range(0, len(b), _TERMS):
-            left, right = (np.ascontiguousarray(part[:, k : k + _TERMS]) for part in (a, b.T))
-            total += np.einsum("ik,jk->ij", left, right)
+        for start in range(0, len(b), _TERMS):
+            total += small_times(a[:, start : start + _TERMS], b[start : start + _TERMS])
             total %= p
     elif min(*a.shape, *b.shape) < _FLINT_FROM:
         total[:] = a.dot(b)
     else:
-        entries = (fmpz_mat(a.tolist()) * fmpz_mat(b.tolist())).entries()
-        total = np.fromiter(map(int, entries), object).reshape(total.shape)
+        product = fmpz_mat(a.tolist()) * fmpz_mat(b.tolist())
+        total.flat = np.fromiter(map(int, product.entries()), object)
     return total
 
 
-def rank(a: np.ndarray, p: int) -> int:
-    return _flint(a, p).rank()
+def small_times(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The product of int64 matrices, which the caller knows not to overflow."""
+    check_shape(len(a), b.shape[1])
+    return np.einsum("ik,jk->ij", np.ascontiguousarray(a), np.ascontiguousarray(b.T))
+
+
+def rank(a: np.ndarray, p: int = 0) -> int:
+    return _to_flint(a, p).rank()
 
 
 def inverse(a: np.ndarray, p: int) -> np.ndarray:
-    """Of a matrix that is known to be invertible."""
-    entries = _flint(a, p).inv().entries()
-    return np.array(list(map(int, entries)), np.int64).reshape(a.shape)
+    """Of a matrix that is known to be invertible modulo p."""
+    entries = _to_flint(a, p).inv().entries()
+    return np.fromiter(map(int, entries), np.int64).reshape(a.shape)
 
 
-def _flint(a: np.ndarray, p: int) -> nmod_mat:
-    return nmod_mat(fmpz_mat(*a.shape, a.ravel().tolist()), p)
+def _to_flint(a: np.ndarray, p: int) -> Any:
+    matrix = fmpz_mat(*a.shape, a.ravel().tolist())
+    return nmod_mat(matrix, p) if p else matrix
+
+
+def sparse_rank(vectors: Sequence[Vector], p: int) -> int:
+    """Gaussian elimination modulo p. A pivot in the least used column keeps the rows sparse."""
+    uses = Counter(column for vector in vectors for column in vector)
+    pivots: list[tuple[int, Vector]] = []  # a column, and a row that is 1 there and 0 at the earlier pivots
+    turn_of: dict[int, int] = {}
+    for vector in vectors:
+        row = dict(vector)
+        due = sorted(turn_of[column] for column in row if column in turn_of)
+        while due:
+            pivot, other = pivots[heapq.heappop(due)]
+            factor = row[pivot] % p
+            if not factor:
+                continue
+            for column, entry in other.items():
+                if column in turn_of and column not in row:
+                    heapq.heappush(due, turn_of[column])
+                row[column] = (row.get(column, 0) - factor * entry) % p
+        row = {column: entry for column, entry in row.items() if entry % p}
+        if row:
+            pivot = min(row, key=uses.__getitem__)
+            scale = pow(row[pivot], -1, p)
+            turn_of[pivot] = len(pivots)
+            pivots.append((pivot, {column: entry * scale % p for column, entry in row.items()}))
+    return len(pivots)
 
 
 def to_mask(flags: np.ndarray) -> int:

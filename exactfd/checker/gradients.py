@@ -1,59 +1,101 @@
 """Rows of the Jacobian with the gates frozen, modulo a prime or (if p is 0) exactly.
 
-The entry of a weight is h at its source times g at its target. Without a prime, each layer's entries carry
-one positive factor, the same in every row, which changes no relation among rows.
+An entry of a layer adds its coefficient, times h at its source, times g at its unit, to its parameter's
+column. Without a prime, each column carries a positive factor, which changes no relation among rows.
 """
+
+from functools import partial
 
 import numpy as np
 
 from exactfd.checker.algebra import reduce, times, zeros
-from exactfd.checker.network import Network
+from exactfd.checker.circuit import Circuit
+from exactfd.checker.layers import DenseLayer, Layer, SparseLayer
 from exactfd.checker.reading import need
+
+_PRODUCTS_AT_ONCE = 1 << 22  # bounds the memory that the rows of a sparse layer take
 
 Passes = list[np.ndarray]
 """For each layer from the first, a row for each row of the Jacobian."""
 
 
 class Frozen:
-    def __init__(self, net: Network, p: int) -> None:
-        self.net, self.p = net, p
-        self.matrices = [reduce(layer.matrix, p) for layer in net.layers]
-        if p:
-            need(all(matrix[-1, -1] for matrix in self.matrices), "the prime divides a denominator")
-            self.matrices = [matrix * pow(int(matrix[-1, -1]), -1, p) % p for matrix in self.matrices]
+    def __init__(self, circuit: Circuit, p: int) -> None:
+        self.circuit = circuit
+        self.p = p
+        divides = p and any(layer.denominator % p == 0 for layer in circuit.layers)
+        need(not divides, "the prime divides a denominator")
+        self.matrices = [layer.matrix.map(partial(self.residues, layer)) for layer in circuit.layers]
+
+    def residues(self, layer: Layer, numerators: np.ndarray) -> np.ndarray:
+        """Of numbers over a layer's denominator."""
+        if not self.p:
+            return numerators
+        return reduce(numerators, self.p) * pow(layer.denominator, -1, self.p) % self.p
 
     def forward(self, on: np.ndarray, v: np.ndarray, last: int, first: np.ndarray | None = None) -> Passes:
         """The inputs (h, t) of the layers up to `last`. `first`, if known, is the first layer's (z, t)."""
         hs = [v]
-        for depth, layer in enumerate(self.net.layers[:last]):
-            hs.append(
-                times(hs[-1], self.matrices[depth].T, self.p) if depth or first is None else first.copy()
-            )
-            if layer.relu:
-                hs[-1][:, :-1][~on[:, layer.gates]] = 0
+        for depth, layer in enumerate(self.circuit.layers[:last]):
+            h = self.matrices[depth].apply(hs[-1], self.p) if depth or first is None else first.copy()
+            h[:, : layer.gated][~on[:, layer.gates]] = 0
+            hs.append(h)
         return hs
 
     def backward(self, on: np.ndarray, y: np.ndarray, last: int) -> Passes:
         """The derivatives, by each layer's z, of y . (the outputs of layer `last`)."""
         gs: Passes = []
+        g = np.column_stack([y, np.zeros(len(y), y.dtype)])
         for depth in range(last, -1, -1):
-            gs.append(times(gs[-1], self.matrices[depth + 1][:-1, :-1], self.p) if gs else y.copy())
-            if self.net.layers[depth].relu:
-                gs[-1][~on[:, self.net.layers[depth].gates]] = 0
+            layer = self.circuit.layers[depth]
+            g[:, : layer.gated][~on[:, layer.gates]] = 0
+            gs.append(g[:, :-1])
+            if depth:
+                g = self.matrices[depth].pull(g, self.p)
         return gs[::-1]
 
+    def passes(self, on: np.ndarray, v: np.ndarray, y: np.ndarray) -> tuple[Passes, Passes]:
+        """Both passes, through all the layers."""
+        last = len(self.circuit.layers) - 1
+        return self.forward(on, v, last), self.backward(on, y, last)
+
     def rows(self, hs: Passes, gs: Passes) -> np.ndarray:
-        rows = zeros(len(hs[0]), self.net.parameters, self.p)
-        for layer, h, g in zip(self.net.layers, hs, gs, strict=False):
-            own = reduce(g[:, :, None] * h[:, None, : layer.block], self.p)
-            size = layer.width * layer.block
-            rows[:, layer.first : layer.first + size] = own.reshape(len(rows), size)
+        rows = self._sparse_rows(hs, gs, np.arange(self.circuit.parameters))
+        for layer, h, g in zip(self.circuit.layers, hs, gs, strict=False):
+            if isinstance(layer, DenseLayer):
+                own = reduce(g[:, :, None] * h[:, None, : layer.block], self.p)
+                rows[:, layer.parameters] = own.reshape(len(rows), layer.width * layer.block)
         return rows
 
     def gram(self, hs: Passes, gs: Passes) -> np.ndarray:
-        """The inner products of the rows."""
+        """The inner products of the rows. A dense layer's are those of its h times those of its g."""
+        shared = np.ones(self.circuit.parameters, bool)
         total = zeros(len(hs[0]), len(hs[0]), self.p)
-        for layer, h, g in zip(self.net.layers, hs, gs, strict=True):
-            h = h[:, : layer.block]
-            total = reduce(total + times(h, h.T, self.p) * times(g, g.T, self.p), self.p)
+        for layer, h, g in zip(self.circuit.layers, hs, gs, strict=True):
+            if isinstance(layer, DenseLayer):
+                shared[layer.parameters] = False
+                own = self._inner_products(h[:, : layer.block]) * self._inner_products(g)
+                total = reduce(total + own, self.p)
+        if shared.any():
+            rows = self._sparse_rows(hs, gs, np.flatnonzero(shared))
+            total = reduce(total + self._inner_products(rows), self.p)
         return total
+
+    def _inner_products(self, rows: np.ndarray) -> np.ndarray:
+        return times(rows, rows.T, self.p)
+
+    def _sparse_rows(self, hs: Passes, gs: Passes, columns: np.ndarray) -> np.ndarray:
+        """What the layers that are not dense add to these columns."""
+        rows = zeros(len(hs[0]), len(columns), self.p)
+        for layer, h, g in zip(self.circuit.layers, hs, gs, strict=False):
+            if not isinstance(layer, SparseLayer) or not len(layer.free_entries):
+                continue
+            units = layer.matrix.rows[layer.free_entries]
+            sources = layer.matrix.columns[layer.free_entries]
+            uses = layer.uses(self.circuit.parameters).map(partial(self.residues, layer))
+            at_once = 1 + _PRODUCTS_AT_ONCE // (len(units) + self.circuit.parameters)
+            for start in range(0, len(rows), at_once):
+                some = slice(start, start + at_once)
+                products = reduce(g[some, units] * h[some, sources], self.p)
+                rows[some] = reduce(rows[some] + uses.apply(products, self.p)[:, columns], self.p)
+        return rows

@@ -2,24 +2,19 @@
 
 import gzip
 import json
-import math
-import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from fractions import Fraction
-from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
-from flint import fmpq, fmpz
 
-MAX_BYTES = 1 << 29  # after unpacking: room for 20 million float32 weights
+MAX_BYTES = 1 << 29  # after unpacking: room for 50 million weights
 MAX_VALUES = 1 << 26  # commas and opening brackets; each can take 60 bytes once parsed
-MAX_BITS = 1 << 33  # of a matrix over one denominator: a gigabyte
-_RATIO = re.compile(r"(-?[0-9]{1,1000000})(?:/([1-9][0-9]{0,1000000}))?")
-_DECIMAL = re.compile(r"-?[0-9]{1,2000}(\.[0-9]{1,2000})?([eE][-+]?[0-9]{1,3})?")
+_CHUNK = 1 << 20  # bytes read at once, so that a small file takes little memory
+
+T = TypeVar("T")
 
 
 class Rejected(Exception):
@@ -42,69 +37,128 @@ def step(name: str) -> Iterator[None]:
 
 def load(path: Path) -> Any:
     """The JSON in a file. A decimal stays text, so that nothing rounds it."""
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    data = bytearray()
     try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as stream:
-            data = b"".join(islice(iter(lambda: stream.read(1 << 20), b""), (MAX_BYTES >> 20) + 1))
+        with opener(path, "rb") as stream:
+            while len(data) <= MAX_BYTES and (chunk := stream.read(_CHUNK)):
+                data += chunk
         check_size(data)
         text = data.decode("utf-8-sig")
-        return json.loads(text, parse_float=str, parse_constant=rational, object_pairs_hook=_object)
+        return json.loads(text, parse_float=str, parse_constant=_refuse_constant, object_pairs_hook=_object)
     except RecursionError:
         raise Rejected("it is nested too deeply") from None
     except (ValueError, EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise Rejected(f"it is not JSON: {error}") from None
 
 
-def check_size(data: bytes) -> None:
+def check_size(data: bytes | bytearray) -> None:
     need(len(data) <= MAX_BYTES, f"it holds more than the limit of {MAX_BYTES >> 20} MB")
-    need(sum(map(data.count, b",[{")) <= MAX_VALUES, f"it holds more than the limit of {MAX_VALUES:,} values")
+    values = sum(map(data.count, b",[{"))
+    need(values <= MAX_VALUES, f"it holds more than the limit of {MAX_VALUES:,} values")
+
+
+def _refuse_constant(name: str) -> None:
+    raise Rejected(f"{name} is not a number")
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    need(len(dict(pairs)) == len(pairs), "a key is repeated")
-    return dict(pairs)
+    members = dict(pairs)
+    need(len(members) == len(pairs), "a key is repeated")
+    return members
 
 
-def _expected(wanted: str, value: Any) -> Rejected:
-    found = (
-        "a list" if type(value) is list else "an object" if type(value) is dict else json.dumps(value)[:40]
-    )
-    return Rejected(f"expected {wanted}, found {found}")
+def expected(wanted: str, value: Any) -> Rejected:
+    if type(value) is list:
+        return Rejected(f"expected {wanted}, found a list")
+    if type(value) is dict:
+        return Rejected(f"expected {wanted}, found an object")
+    return Rejected(f"expected {wanted}, found {json.dumps(value)[:40]}")
 
 
-def fields(value: Any, required: str, optional: str = "") -> list[Any]:
-    """The values of an object's keys, in this order, with None for an optional key that is absent."""
+class Fields:
+    """An object with these keys and no others. An optional key that is null counts as absent."""
+
+    def __init__(self, value: Any, required: str, optional: str = "") -> None:
+        self._members = members(value)
+        self._optional = optional.split()
+        needed = required.split()
+        for key in needed:
+            if key not in value:
+                raise Rejected(f"the key {key!a} is missing")
+        for key in value:
+            if key not in needed and key not in self._optional:
+                raise Rejected(f"the key {key!a:.40} is unknown")
+
+    def __contains__(self, key: str) -> bool:
+        return self._members.get(key) is not None
+
+    def __getitem__(self, key: str) -> Any:
+        """A value that has yet to be read."""
+        return self._members.get(key)
+
+    def read(self, key: str, reader: Callable[..., Any], *arguments: Any, default: Any = None) -> Any:
+        """`reader(value, *arguments)`, or the default if the key is optional and absent."""
+        value = self._members.get(key)
+        if value is None and key in self._optional:
+            return default
+        try:
+            return reader(value, *arguments)
+        except Rejected as error:
+            raise Rejected(f"{key}: {error}") from None
+
+    def each(self, key: str, reader: Callable[..., T], *arguments: Any) -> list[T]:
+        """`reader(item, *arguments)` for each item of a list. An absent list is empty."""
+        results: list[T] = []
+        for item in self.read(key, items, default=[]):
+            try:
+                results.append(reader(item, *arguments))
+            except Rejected as error:
+                raise Rejected(f"{key}[{len(results)}]: {error}") from None
+        return results
+
+
+def members(value: Any) -> dict[str, Any]:
     if type(value) is not dict:
-        raise _expected("an object", value)
-    keys = f"{required} {optional}".split()
-    for key in [*required.split(), *value]:
-        need(key in value, f"the key {key!a} is missing")
-        need(key in keys, f"the key {key!a:.40} is unknown")
-    return [value.get(key) for key in keys]
-
-
-def choice(value: Any, *allowed: Any) -> Any:
-    if not any(type(value) is type(option) and value == option for option in allowed):
-        raise _expected(" or ".join(map(json.dumps, allowed)), value)
+        raise expected("an object", value)
     return value
-
-
-def tag(value: Any, key: str, *allowed: str) -> str:
-    """The word by which an object says what it is."""
-    need(type(value) is dict and key in value, f"expected an object with the key {key!a}")
-    return choice(value[key], *allowed)
 
 
 def items(value: Any, length: int | None = None) -> list[Any]:
     if type(value) is not list:
-        raise _expected("a list", value)
+        raise expected("a list", value)
     if length is not None and len(value) != length:
         raise Rejected(f"expected a list of {length}, found one of {len(value)}")
     return value
 
 
+def choice(value: Any, *allowed: Any) -> Any:
+    for option in allowed:
+        if type(value) is type(option) and value == option:
+            return value
+    raise expected(" or ".join(map(json.dumps, allowed)), value)
+
+
+def tag(value: Any, key: str, *allowed: str) -> str:
+    """The word by which an object says what it is."""
+    if type(value) is not dict or key not in value:
+        raise Rejected(f"expected an object with the key {key!a}")
+    return choice(value[key], *allowed)
+
+
+def flag(value: Any) -> bool:
+    return choice(value, True, False)
+
+
+def text(value: Any) -> str:
+    if type(value) is not str:
+        raise expected("a string", value)
+    return value
+
+
 def index(value: Any, stop: int = 1 << 62) -> int:
     if type(value) is not int or not 0 <= value < stop:
-        raise _expected(f"a whole number below {stop}", value)
+        raise expected(f"a whole number below {stop}", value)
     return value
 
 
@@ -112,47 +166,12 @@ def indices(value: Any, stop: int, length: int | None = None) -> list[int]:
     return [index(entry, stop) for entry in items(value, length)]
 
 
+def indices_or_none(value: Any, stop: int, length: int | None = None) -> list[int]:
+    """Each is below `stop`, or is -1 for none."""
+    return [choice(entry, -1) if entry == -1 else index(entry, stop) for entry in items(value, length)]
+
+
 def bits(value: Any, length: int | None = None) -> np.ndarray:
     if type(value) is not str or value.strip("01") or length not in (None, len(value)):
-        raise _expected("a pattern of 0s and 1s of the right length", value)
+        raise expected("a pattern of 0s and 1s of the right length", value)
     return np.frombuffer(value.encode(), np.uint8) == ord("1")
-
-
-def rational(value: Any) -> fmpq:
-    if type(value) is int:
-        return fmpq(value)
-    if type(value) is str and (match := _RATIO.fullmatch(value)):
-        return fmpq(fmpz(match[1]), fmpz(match[2] or 1))
-    if type(value) is str and _DECIMAL.fullmatch(value):
-        return fmpq(*Fraction(value).as_integer_ratio())
-    raise _expected("an exact number", value)
-
-
-def rationals(value: Any, length: int | None = None) -> list[fmpq]:
-    return [rational(entry) for entry in items(value, length)]
-
-
-def integer(value: Any) -> int:
-    if type(value) is not int and rational(value).q != 1:
-        raise _expected("an integer", value)
-    return value if type(value) is int else int(rational(value).p)
-
-
-def sparse(value: Any, stop: int) -> dict[int, int]:
-    """A vector, from [place, entry] for each entry that is not 0."""
-    vector = {index(items(pair, 2)[0], stop): integer(pair[1]) for pair in items(value)}
-    need(
-        vector and len(vector) == len(value) and all(vector.values()),
-        "a vector is empty, or has a 0 or a repeat",
-    )
-    return vector
-
-
-def homogeneous(values: list[fmpq]) -> np.ndarray:
-    """(values, 1) times their least common denominator, as Python integers."""
-    common = 1
-    for denominator in {int(value.q) for value in values}:
-        common = math.lcm(common, denominator)
-        need(common.bit_length() * len(values) <= MAX_BITS, "a common denominator is past the limit of size")
-    scale = fmpz(common)
-    return np.array([*(int((value * scale).p) for value in values), common], dtype=object)

@@ -13,7 +13,7 @@ import exactfd as fd
 from exactfd import certificates
 from exactfd.checker import check_value, reading
 from exactfd.core.budget import Budget
-from exactfd.rank import span
+from exactfd.rank import policy
 from exactfd.rank.policy import Strategy
 from exactfd.rank.question import Question
 from tests.cases import CASES, random_case, random_network
@@ -55,7 +55,7 @@ def every_kind(net, box, rng):
     inside = [region.point for region in found]
     batch = points + inside if zeros == "off" else inside
     for closed in ("MAX_ROWS", "MAX_COLUMNS"):
-        with mock.patch.object(span, closed, 0):
+        with mock.patch.object(policy, closed, 0):
             certify(enumerated(net, box, zeros))
             certify(fd.dimension(net, points=batch, zeros=zeros))
     certify(searched(net, box, zeros, budget=0.1))

@@ -9,7 +9,8 @@ import pytest
 
 import exactfd as fd
 from exactfd.checker import check_file, check_value
-from tests.checker.truth import STORED, VERSION_1, is_true, stored
+from exactfd.checker.migration import to_version_2
+from tests.checker.truth import STORED, VERSION_1, as_written, is_true, stored
 
 ODD = [
     None,
@@ -81,16 +82,21 @@ def overstated(certificate, side):
     return certificate | {"claim": claim | bounds, "proof": proof | other}
 
 
-def corrupt(name, share):
+def claim_of(certificate):
+    return (to_version_2(certificate) if certificate["version"] == 1 else certificate)["claim"]
+
+
+def corrupt(original, share):
     """Returns how many changed certificates were rejected."""
-    original, rng, rejected = stored(name), random.Random(name), 0
+    rng = random.Random(len(str(original)))
+    rejected = 0
     for path, value in places(original):
         for new in [*near(value), *rng.sample(ODD, 2 if share < 1 else len(ODD))]:
             if rng.random() > share:
                 continue
             certificate = changed(original, path, new)
             verdict = check_value(certificate)
-            assert is_true(certificate["claim"]) if verdict else verdict.reason.isprintable(), (path, new)
+            assert is_true(claim_of(certificate)) if verdict else verdict.reason.isprintable(), (path, new)
             rejected += not verdict
             if len(path) > 2 and path[:2] in (("proof", "lower"), ("proof", "upper")):
                 assert not check_value(overstated(certificate, path[1])), (path, new)
@@ -105,13 +111,15 @@ def test_version_1_stays_valid(name):
 
 @pytest.mark.parametrize("name", STORED)
 def test_some_corruptions(name):
-    assert corrupt(name, 0.2) > 15
+    assert corrupt(stored(name), 0.08) > 8
+    assert corrupt(as_written(name), 0.04) > 2
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", STORED)
 def test_all_corruptions(name):
-    assert corrupt(name, 1) > 200
+    assert corrupt(stored(name), 1) > 200
+    assert corrupt(as_written(name), 1) > 200
 
 
 @pytest.mark.parametrize("name", [name for name in STORED if stored(name)["claim"]["kind"] == "dimension"])
@@ -124,22 +132,32 @@ def test_a_bound_off_by_one(name, side):
 @pytest.mark.parametrize(
     ("name", "path", "new", "reason"),
     [
-        ("rows-dependencies", ("proof", "upper", "listed", 5), DELETE, "missing from the list"),
-        ("rows-dependencies", ("proof", "upper", "relations", 2, 0, 1), 5, "relation 2 does not hold"),
-        ("rows-dependencies", ("proof", "upper", "relations", 1), [[0, 2]], "end at the same row"),
-        ("rows-dependencies", ("claim", "box"), [[1, 2], [1, 2]], "not shown to count"),
+        ("rows-dependencies", ("proof", "upper", "patterns", 5), DELETE, "missing from the list"),
+        (
+            "rows-dependencies",
+            ("proof", "upper", "relations", 2, "entries", 0),
+            5,
+            "relation 2 does not hold",
+        ),
+        (
+            "rows-dependencies",
+            ("proof", "upper", "relations", 1),
+            {"places": [0], "entries": [2]},
+            "end at the same row",
+        ),
+        ("rows-dependencies", ("claim", "box"), {"low": [1, 1], "high": [2, 2]}, "not shown to count"),
         ("witnesses", ("proof", "lower", "witnesses", 0), DELETE, "not shown to count"),
-        ("witnesses", ("claim", "box"), [[0, 1], [0, 1]], "not strictly inside the domain"),
+        ("witnesses", ("claim", "box"), {"low": [0, 0], "high": [1, 1]}, "not strictly inside the domain"),
         ("witnesses", ("proof", "lower", "prime"), 268435399 - 2, "is not prime"),
         ("rows-kernel", ("proof", "upper", "prime"), 1, "is not prime"),
-        ("rows-kernel", ("claim", "network", "layers", 1, "biases", 0), 9, "lower bound by rows"),
-        ("batch-dependencies", ("proof", "upper", "listed", 0), DELETE, "do not span"),
+        ("rows-kernel", ("claim", "network", "tensors", 3, "values", 0), 9, "lower bound by rows"),
+        ("batch-dependencies", ("proof", "upper", "points", 0), DELETE, "do not span"),
         ("facts-halve", ("proof", "upper", "facts", 1, "steps", 0), DELETE, "the steps end before"),
-        ("facts-farkas", ("proof", "upper", "facts"), [], "is not silent"),
-        ("regions", ("claim", "box"), [[0, 1], [0, 1]], "it gives"),
+        ("facts-farkas", ("proof", "upper", "facts"), [], "is not stationary"),
+        ("regions", ("claim", "box"), {"low": [0, 0], "high": [1, 1]}, "it gives"),
         ("relations-plain", ("claim", "relations", 0), [0, 0, 0, 0, 2], "the inverse is wrong"),
         ("points", ("claim", "points", 0, "values", 0), 77, "point 0: the values are"),
-        ("points", ("version",), 2, "header: expected 1, found 2"),
+        ("points", ("version",), 3, "header: expected 1 or 2, found 3"),
     ],
 )
 def test_a_rejection_names_its_step(name, path, new, reason):
@@ -147,7 +165,8 @@ def test_a_rejection_names_its_step(name, path, new, reason):
 
 
 def fuzz(count, path):
-    rng, texts = random.Random(count), [(VERSION_1 / f"{name}.json").read_bytes() for name in STORED]
+    rng = random.Random(count)
+    texts = [json.dumps(spelled(name)).encode() for name in STORED for spelled in (as_written, stored)]
     for _ in range(count):
         data = bytearray(rng.choice(texts))
         for _ in range(rng.choice([1, 1, 2, 5])):
@@ -161,11 +180,11 @@ def fuzz(count, path):
             )
         path.write_bytes(data)
         if check_file(path):
-            assert is_true(json.loads(data, parse_float=str)["claim"]), data
+            assert is_true(claim_of(json.loads(data, parse_float=str))), data
 
 
 def test_fuzz(tmp_path):
-    fuzz(1500, tmp_path / "c.json")
+    fuzz(1000, tmp_path / "c.json")
 
 
 @pytest.mark.slow

@@ -6,7 +6,8 @@ from flint import fmpq
 
 import exactfd as fd
 from exactfd.checker import reading
-from exactfd.checker.reading import Rejected, rational
+from exactfd.checker.numbers import rational
+from exactfd.checker.reading import Rejected
 from tests.checker.truth import VERSION_1
 
 TEXT = (VERSION_1 / "rows-kernel.json").read_text()

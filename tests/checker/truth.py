@@ -11,15 +11,19 @@ import numpy as np
 from flint import fmpz_mat
 
 import exactfd as fd
-from exactfd.core.normalisation import Normalisation
-from tests import reference
+from exactfd.checker.migration import to_version_2
+from tests import reference, reference_graphs
 
 VERSION_1 = Path(__file__).parent / "version1"
 STORED = sorted(path.stem for path in VERSION_1.glob("*.json"))
 
 
-def stored(name):
+def as_written(name):
     return json.loads((VERSION_1 / f"{name}.json").read_text())
+
+
+def stored(name):
+    return to_version_2(as_written(name))
 
 
 def is_true(claim):
@@ -29,12 +33,12 @@ def is_true(claim):
 
 
 def _network(value):
-    layers = [
-        (a["weights"], a.get("biases")) + ((a["relu"],) if a.get("relu") is not None else ())
-        for a in value["layers"]
-    ]
-    maps = {key: Normalisation.of(**value[key]) for key in ("input_map", "output_map") if value.get(key)}
-    return fd.Network(layers, bool(value.get("output_relu")), clamp=value.get("clamp"), **maps)
+    return fd.load(value)
+
+
+def _box(claim):
+    box = claim.get("box")
+    return box and _exact(list(zip(box["low"], box["high"], strict=True)))
 
 
 def _exact(values):
@@ -53,7 +57,9 @@ def _bounds(claim):
 @cache
 def _dimension(text):
     claim = json.loads(text)
-    net, box, points = _network(claim["network"]), _exact(claim.get("box")), _exact(claim.get("points"))
+    net, box, points = _network(claim["network"]), _box(claim), _exact(claim.get("points"))
+    if net.softmax or not net.is_chain:
+        return reference_graphs.dimension(net, box, points)
     if claim.get("epsilon") is None:
         return reference.dimension(net, box, points, claim["zeros"]) or 0
     kind, *parameters = claim["measure"].values()
@@ -63,11 +69,12 @@ def _dimension(text):
 
 def _count(claim):
     net = _network(claim["network"])
-    smooth = [reference.is_smooth(net, signs) for signs in reference.regions(net, _exact(claim.get("box")))]
+    smooth = [reference.is_smooth(net, signs) for signs in reference.regions(net, _box(claim))]
     return (len(smooth), smooth.count(False)) == (claim["count"], claim["nonsmooth"])
 
 
 def _basis(claim):
+    claim = claim | {"patterns": [pattern.split(",") for pattern in claim["patterns"]]}
     vectors = [
         reduce(np.kron, [np.array([*map(int, word)]) for word in words]).tolist()
         for words in claim["patterns"]

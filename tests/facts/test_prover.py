@@ -6,9 +6,11 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from exactfd.certificates.dimension import spell_facts
-from exactfd.checker.facts import Facts
+from exactfd.certificates.document import box_field
+from exactfd.certificates.facts import spell_facts
+from exactfd.checker.facts.cases import Facts
 from exactfd.checker.network import Network as CheckedNetwork
+from exactfd.checker.reading import Fields
 from exactfd.core.budget import Budget
 from exactfd.facts import Proof, Prover, Witness, boxes, in_order, prover
 from exactfd.facts.descent import Descent
@@ -36,7 +38,10 @@ class Ticks(Budget):
 
 def check(net, box, proofs):
     checked = CheckedNetwork(net.to_json())
-    Facts(checked, checked.inner_box(checked.domain(net.domain(box).to_json())), spell_facts(proofs))
+    domain = checked.read_domain(Fields(box_field(net.domain(box)), "", "box"))
+    facts = Facts(checked.contrasts, checked.inner_box(domain))
+    for proof in spell_facts(proofs):
+        facts.prove(proof)
 
 
 def holds(cube, signs):

@@ -1,0 +1,1 @@
+"""Proofs that no region has certain gates on and off together."""

@@ -1,0 +1,110 @@
+"""The rule `breakpoints`: the dimension of a (1, n, 1) network, from the order of its neurons' roots.
+
+A subspace of the affine functions of x is a set of labels of lines: one label, or more for the whole plane.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from flint import fmpq
+
+from exactfd.checker import shallow
+from exactfd.checker.box import Side
+from exactfd.checker.measures import Counts, Data, Law
+from exactfd.checker.question import Question
+from exactfd.checker.reading import Fields, need
+
+_CONSTANTS = frozenset({-1})  # a label from 0 up is the number of the root at which the line vanishes
+_PLANE = frozenset({-1, -2})
+
+
+def lower_bound(question: Question, proof: Any) -> int:
+    return _dimension(question, proof, Counts.YES)
+
+
+def upper_bound(question: Question, proof: Any) -> int:
+    return _dimension(question, proof, Counts.OPEN)
+
+
+def _dimension(question: Question, proof: Any, least: Counts) -> int:
+    Fields(proof, "rule")
+    applies = question.batch is None and shallow.applies(question.circuit)
+    need(applies, "it is for the regions of a (1, n, 1) network")
+    line = shallow.Line(question.circuit)
+    counts = _weigher(question)
+    cells = set()
+    for piece in line.pieces(question.domain.sides[0]):
+        excluded = question.smooth_only and not piece.smooth
+        if piece.output_on and not excluded and counts(piece.ends) >= least:
+            cells.add(piece.cell)
+    return _rank(line, sorted(cells))
+
+
+def _weigher(question: Question) -> Callable[[Side], Counts]:
+    """Whether a region with these ends is heavy enough."""
+    measure = question.measure
+    if isinstance(measure, Law):
+        return lambda ends: measure.reaches(ends, question.epsilon)
+    if isinstance(measure, Data):
+        return _data_weigher(question, measure)
+    return lambda ends: Counts.YES
+
+
+def _data_weigher(question: Question, data: Data) -> Callable[[Side], Counts]:
+    """A point at an end of the domain belongs to the region beside it, unless a wall passes through it."""
+    xs = sorted(fmpq(x, t) for x, t in data.points)
+    closed = []
+    for end in question.domain.sides[0]:
+        if end is not None:
+            signs = question.circuit.signs(np.array([[int(end.p), int(end.q)]], object))
+            if question.circuit.off_walls(signs)[0]:
+                closed.append(end)
+
+    def counts(ends: Side) -> Counts:
+        start = 0
+        stop = len(xs)
+        if ends.low is not None:
+            start = bisect_left(xs, ends.low) if ends.low in closed else bisect_right(xs, ends.low)
+        if ends.high is not None:
+            stop = bisect_right(xs, ends.high) if ends.high in closed else bisect_left(xs, ends.high)
+        return data.reaches(stop - start, question.epsilon)
+
+    return counts
+
+
+def _rank(line: shallow.Line, cells: list[int]) -> int:
+    """Over these cells, in increasing order. Jump j is cells[j] less cells[j - 1]."""
+    if not cells:
+        return 0
+    always = set(_CONSTANTS if line.output.has_bias else ())
+    for w, b, v in zip(line.w, line.b, line.v, strict=True):
+        if w == 0 and b > 0:
+            always |= _PLANE if v else _CONSTANTS
+    rising: dict[int, set[int]] = defaultdict(set)
+    falling: dict[int, set[int]] = defaultdict(set)
+    for number, root in enumerate(line.roots):
+        jump = bisect_right(cells, number)
+        for u in root.neurons:
+            switching = rising if line.w[u] > 0 else falling
+            switching[jump] |= _PLANE if line.hidden.has_bias and line.v[u] else {number}
+    always |= rising[0] | falling[len(cells)]
+    rank = 0
+    for jump in range(1, len(cells)):
+        rank += _size(rising[jump] | falling[jump])
+        always |= _intersection(rising[jump], falling[jump])
+    return rank + _size(always)
+
+
+def _size(space: set[int]) -> int:
+    return min(len(space), 2)
+
+
+def _intersection(first: set[int], second: set[int]) -> set[int]:
+    if _size(first) == 2:
+        return second
+    if _size(second) == 2:
+        return first
+    return first & second

@@ -1,0 +1,60 @@
+"""The rule `kernel`: the parameters, less the rank of vectors that change no output on any pattern."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from exactfd.checker.algebra import prime, sparse_rank
+from exactfd.checker.circuit import Circuit
+from exactfd.checker.facts.cases import Facts
+from exactfd.checker.numbers import Vector
+from exactfd.checker.question import Question
+from exactfd.checker.reading import Fields, indices, need
+from exactfd.checker.rules.directions import unused_parameters, verified_direction
+from exactfd.checker.rules.identities import verified_vector
+from exactfd.checker.rules.possible import ListedPatterns, Possible, UnrefutedPatterns
+
+
+def upper_bound(question: Question, proof: Any) -> int:
+    fields = Fields(proof, "rule prime identities", "exempt facts directions")
+    circuit = question.circuit
+    p = fields.read("prime", prime)
+    batch_size = 0 if question.batch is None else len(question.batch)
+    exempt = fields.read("exempt", indices, batch_size, default=[])
+    possible = _possible(question, fields, exempt)
+    vectors = fields.each("identities", verified_vector, circuit, possible)
+    vectors += [
+        {parameter: 1} for parameter in unused_parameters(circuit.layers, circuit.parameters).tolist()
+    ]
+    vectors += _scalings(circuit, p)
+    if directions := fields.each("directions", verified_direction, circuit.layers, circuit.parameters):
+        theta = circuit.theta.residues(p)
+        vectors += [direction.at(theta, p) for direction in directions]
+    return circuit.parameters - sparse_rank(vectors, p) + circuit.outputs * len(exempt)
+
+
+def _possible(question: Question, fields: Fields, exempt: list[int]) -> Possible:
+    if "facts" in fields:
+        need(question.batch is None, "facts are about regions, not a batch")
+        facts = Facts(question.circuit, question.domain)
+        fields.each("facts", facts.prove)
+        return UnrefutedPatterns(facts.cubes)
+    kept = question.listing.possible
+    kept[exempt] = False
+    points = None if question.batch is None else question.batch[kept]
+    return ListedPatterns(question.listing.patterns[kept], points)
+
+
+def _scalings(circuit: Circuit, p: int) -> Iterator[Vector]:
+    """For each hidden neuron of a dense chain: its own parameters, less the weights that leave it."""
+    if not circuit.chain:
+        return
+    theta = circuit.theta.residues(p)
+    for layer, after in pairwise(circuit.chain):
+        for unit in range(layer.width):
+            own = layer.parameters_of(unit)
+            leaving = range(after.first_parameter + unit, after.parameters.stop, after.block)
+            values = np.concatenate([theta[own], -theta[leaving]])
+            yield dict(zip([*own, *leaving], values.tolist(), strict=True))

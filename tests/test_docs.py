@@ -11,6 +11,8 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+OPTIONAL_IMPORT = re.compile(r"^(?:import|from) (torch|sklearn|pandas|h5py|safetensors|dask)\b", re.MULTILINE)
+MISSING_EXTRA = re.compile(r"needs ([\w.]+): run pip install")
 
 
 def name(page):
@@ -20,8 +22,9 @@ def name(page):
 @pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=name)
 def test_examples(page, tmp_path):
     blocks = BLOCK.findall(page.read_text())
-    if any("import torch" in code for _, code in blocks):
-        pytest.importorskip("torch")
+    for _, code in blocks:
+        for package in OPTIONAL_IMPORT.findall(code):
+            pytest.importorskip(package)
     steps = [
         code if kind == "python" else f"__import__('subprocess').run(['sh', '-ec', {code!r}], check=True)\n"
         for kind, code in blocks
@@ -32,6 +35,8 @@ def test_examples(page, tmp_path):
     done = subprocess.run(
         [sys.executable, "page.py"], cwd=tmp_path, env=environment, capture_output=True, text=True
     )
+    if done.returncode and (missing := MISSING_EXTRA.search(done.stderr)):
+        pytest.importorskip(missing[1])
     assert done.returncode == 0, done.stderr[-3000:]
 
 

@@ -1,6 +1,5 @@
 import json
 
-import pandas as pd
 import pytest
 
 from exactfd.geometry import region
@@ -35,7 +34,7 @@ def test_output_and_plot(cli, tmp_path):
     result = cli(
         "regions", "2,5,5,1", "--box=-1:1", "--output", tmp_path / "r.csv", "--plot", tmp_path / "r.svg"
     )
-    table = pd.read_csv(tmp_path / "r.csv")
+    table = pytest.importorskip("pandas").read_csv(tmp_path / "r.csv")
     assert (result.status, len(table), table.volume.sum()) == (0, 45, pytest.approx(4))
     assert "45 regions" in (tmp_path / "r.svg").read_text()
 

@@ -1,5 +1,3 @@
-import os
-
 import numpy as np
 import pytest
 
@@ -13,7 +11,6 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 @pytest.fixture(scope="module")
 def keras():
     pytest.importorskip("torch")
-    os.environ["KERAS_BACKEND"] = "torch"
     return pytest.importorskip("keras")
 
 

@@ -15,6 +15,8 @@ from tests.formats.support import refusal, written
 
 
 def test_every_public_network_has_its_listed_architecture(networks):
+    pytest.importorskip("h5py")
+    pytest.importorskip("safetensors")
     for row in (networks / "INDEX.tsv").read_text().splitlines()[1:]:
         name, *_, listed = row.split("\t")[:7]
         if not re.search(r"\.(onnx|nnet)", name) or not re.fullmatch(r"[-\dx]+", listed) or "leaky" in name:
@@ -29,9 +31,16 @@ def test_what_is_no_network(tmp_path):
     assert "cannot read" in refusal(tmp_path / "missing.onnx")
     assert ".nnet" in refusal(written(tmp_path / "notes.txt", "hello"))
     assert "type int" in refusal(3)
-    for suffix in "json", "nnet", "onnx", "onnx.gz", "npz", "safetensors", "keras", "h5":
-        for content in "", "hello":
-            assert f"n.{suffix}" in refusal(written(tmp_path / f"n.{suffix}", content))
+
+
+@pytest.mark.parametrize(
+    "suffix", ["json", "nnet", "onnx", "onnx.gz", "npz", "safetensors", "keras", "h5", "zip"]
+)
+def test_a_file_of_another_kind_is_refused_by_name(tmp_path, suffix):
+    if package := {"safetensors": "safetensors", "h5": "h5py"}.get(suffix):
+        pytest.importorskip(package)
+    for content in "", "hello":
+        assert f"n.{suffix}" in refusal(written(tmp_path / f"n.{suffix}", content))
 
 
 @pytest.mark.parametrize(

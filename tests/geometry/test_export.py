@@ -1,7 +1,6 @@
 from fractions import Fraction
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from exactfd.core.numbers import nearest_floats
@@ -15,7 +14,7 @@ from tests.cases import CASES, random_case
 def check_table(net, box, path):
     found = regions(net, box)
     found.save(path)
-    table = pd.read_csv(
+    table = pytest.importorskip("pandas").read_csv(
         path,
         sep="\t" if ".tsv" in path.name else ",",
         dtype={"pattern": str, "exact_point": str},
@@ -47,6 +46,6 @@ def test_columns_and_names(tmp_path):
     found = regions(Network.random((2, 3, 2)), (0, 1))
     found.save(tmp_path / "a.csv")
     columns = "pattern smooth x1 x2 A1_1 A1_2 b1 A2_1 A2_2 b2 volume exact_point"
-    assert list(pd.read_csv(tmp_path / "a.csv")) == columns.split()
+    assert list(pytest.importorskip("pandas").read_csv(tmp_path / "a.csv")) == columns.split()
     with pytest.raises(InputError, match=r"\.csv or \.tsv"):
         found.save(tmp_path / "a.xlsx")

@@ -63,7 +63,7 @@ def add_labels(result: Any, skeleton: Skeleton) -> None:
 
 def _mark(result: Any, pattern: Pattern) -> None:
     """The vertices were added layer by layer, so each loop sees a vertex after those that it depends on."""
-    reached = {}
+    reached: dict[Any, bool] = {}
     for (layer, i), data in result.nodes(data=True):
         is_start = layer == 0 or i == BIAS
         data["on"] = is_start or bool(pattern[layer - 1][i - 1])

@@ -6,6 +6,7 @@ far slower than the route taken here: a rational basis, saturation, reduction.
 
 import math
 from functools import partial
+from random import Random
 
 import numpy as np
 from flint import fmpz_mat
@@ -134,7 +135,7 @@ def _lift(matrix: np.ndarray, p: int, budget: Budget) -> tuple[np.ndarray, np.nd
         return basis, free
     solve = partial(reduce, matrix[independent])
     row_of = {column: row for row, column in enumerate(free.tolist())}
-    for vectors in lift_kernel(space.kernel(), free, p, solve, primes(p, random=True), budget):
+    for vectors in lift_kernel(space.kernel(), free, p, solve, primes(p, random=Random(p)), budget):
         for vector in vectors:
             row = next(row_of[column] for column in vector if column in row_of)
             basis[row, list(vector)] = list(vector.values())

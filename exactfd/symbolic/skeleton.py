@@ -198,7 +198,7 @@ class CircuitSkeleton(Skeleton):
         found: list[AnyEdge] = []
         for depth, layer in enumerate(self._layers):
             entries = np.flatnonzero((layer.parameters == number)[layer.terms])
-            found += [self._connection(depth, entry) for entry in entries]
+            found += [self._connection(depth, entry) for entry in entries.tolist()]
         return found
 
     def _connection(self, depth: int, entry: int) -> Connection:

@@ -1,11 +1,13 @@
+import re
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import exactfd as fd
 from exactfd.papers import maxima as claims
-from exactfd.symbolic.maxima.rewriting import upper_bound
+from exactfd.symbolic.maxima.rewriting import architecture_bound, upper_bound
 from tests import reference
 
 KNOWN = {
@@ -36,6 +38,18 @@ def test_the_rewrites_remove_each_run():
     for depth in range(9):
         for hidden in product((1, 2, 3), repeat=depth):
             assert upper_bound((1, *hidden, 1)) == claims.by_runs((1, *hidden, 1))
+
+
+def test_the_table_in_the_manual():
+    page = (Path(__file__).parents[2] / "docs" / "maxima.md").read_text()
+    rows = re.findall(r"^\| ([\d,]+) \| (\d+) \| (\d+) \| (\d+) \|$", page, re.MULTILINE)
+    assert len(rows) > 10
+    for shape, bound, runs, value in rows:
+        found = fd.maximal_dimension(shape)
+        assert (found.architecture_bound, found.computed.value) == (int(bound), int(value)), shape
+        assert int(bound) - int(runs) == int(value)
+    shapes = [(1, *hidden, 1) for depth in range(1, 5) for hidden in product((1, 2, 3, 4), repeat=depth)]
+    assert sum(upper_bound(shape) < architecture_bound(shape) for shape in shapes) == 8
 
 
 def centred(shape, rng, biases):

@@ -59,11 +59,11 @@ class Evaluation:
             sources = self.sources(layer)
             wanted = signs[:, columns] * prefix.binding(layer)[:, None]
             values = sources @ matrices.transpose(0, 2, 1)
-            least = 0
+            least: np.ndarray | int = 0
             if values.dtype != object:
                 least = _CLEARANCE * (abs(sources) @ abs(matrices).transpose(0, 2, 1))
             good &= ((values * wanted > least) | (wanted == 0)).all(axis=(1, 2))
-        return good
+        return np.asarray(good)
 
 
 def wanted_signs(prefix: Prefix, on: np.ndarray) -> np.ndarray:

@@ -94,8 +94,8 @@ def _combination_breaks(own: np.ndarray, others: np.ndarray, order: np.ndarray) 
         other_helps = other_sign * others > 0
         if ((own != 0) & ~own_helps & ~other_helps).any():
             continue
-        needs_large = np.flatnonzero(own_helps & ~other_helps)
-        needs_small = np.flatnonzero(other_helps & ~own_helps)
+        needs_large = np.flatnonzero(own_helps & ~other_helps).tolist()
+        needs_small = np.flatnonzero(other_helps & ~own_helps).tolist()
         if all(_grows(order, small, large) for small, large in product(needs_small, needs_large)):
             return True
     return False

@@ -96,7 +96,7 @@ def _lines(text: str) -> list[str]:
 
 
 def _is_comment(line: str) -> bool:
-    return line.lstrip().startswith(("# ", "//")) or line.strip() == "#"
+    return line.lstrip().startswith(("# ", "//", "```")) or line.strip() == "#"
 
 
 def _delimiter(lines: list[str]) -> str:

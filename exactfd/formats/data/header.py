@@ -1,4 +1,4 @@
-"""Where a table's data begins: below its titles, and below the names or numbers of its columns."""
+"""Where a table's data lies: below its titles and the names of its columns, and above any totals."""
 
 import re
 
@@ -10,6 +10,7 @@ _SAMPLE_ROWS = 5
 _TYPED_ROWS = 10  # a table shorter than this, of short numbers, was typed and not written by pandas
 _TYPED_COLUMNS = 16  # nobody types the point 0, 1, ..., 16
 _SLIP_SHARE = 1 / 20  # more words than this in a column of numbers are no slips
+_TOTAL = re.compile(r"((grand )?totals?|sum|mean|average):?", re.I)
 _LONG_DECIMAL = re.compile(r"[.,]\d{6}")
 
 
@@ -29,9 +30,29 @@ def split_header(rows: list[TableRow], has_header: bool | None) -> tuple[list[st
     if start == 0:
         return None, rows
     names = rows[start - 1].cells
+    if start > 1 and _are_units(rows[start - 1], rows[start - 2], len(typical)):
+        names = rows[start - 2].cells
     if len(names) < len(typical):  # a title
         return None, rows[start:]
     return names, rows[start:]
+
+
+def without_totals(rows: list[TableRow]) -> list[TableRow]:
+    """Spreadsheets end a table with rows such as "Total", which are no points."""
+    while len(rows) > 1 and rows[-1].width > 1:
+        word = rows[-1].cells[0]
+        if not _TOTAL.fullmatch(word) or any(row.text.startswith(word) for row in rows[:-1]):
+            break
+        rows = rows[:-1]
+    return rows
+
+
+def _are_units(row: TableRow, above: TableRow, width: int) -> bool:
+    """Whether a row gives units for the names just above it: some are in brackets, or are left out."""
+    if above.line + 1 != row.line or above.width < width or not all(above.cells[1:]):
+        return False
+    has_gaps = row.width < width or not all(row.cells[1:])
+    return has_gaps or any(cell[:1] in ("(", "[") for cell in row.cells)
 
 
 def numbers_the_columns(row: TableRow) -> bool:

@@ -13,7 +13,7 @@ from exactfd.core.numbers import exact_array, fractions, nearest_floats, rationa
 from exactfd.errors import InputError
 from exactfd.formats.data.decimals import are_short, exact_decimals
 from exactfd.formats.data.dialect import BREAK, TableRow, is_number, read_rows
-from exactfd.formats.data.header import split_header
+from exactfd.formats.data.header import split_header, without_totals
 from exactfd.formats.guards import listing, naming
 
 MAX_EXACT_CELLS = 10_000_000  # a gigabyte as fractions
@@ -164,7 +164,7 @@ def _with_decimal_points(rows: list[TableRow], delimiter: str) -> list[TableRow]
 def read_table(path: PathLike, header: bool | None = None) -> Table:
     """A table with commas, semicolons, tabs, bars or spaces between its cells, gzipped or not.
 
-    Titles, comments, blank rows, and the unnamed columns in which pandas and R number the rows are dropped.
+    Titles, comments, blank rows, totals, and the unnamed row numbers of pandas and R are dropped.
     `header` says whether a first row of numbers is a header, where that is in doubt.
 
     >>> path = getfixture("tmp_path") / "points.csv"
@@ -175,7 +175,7 @@ def read_table(path: PathLike, header: bool | None = None) -> Table:
     """
     with naming(path):
         rows, delimiter = read_rows(path)
-        names, rows = split_header(rows, header)
+        names, rows = split_header(without_totals(rows), header)
     while names and len(names) > 1 and _UNNAMED.fullmatch(names[0]):
         names = names[1:]
         rows = [TableRow(row.line, row.text.partition(BREAK)[2]) for row in rows]

@@ -103,15 +103,30 @@ def _first_pass(tiles: _Tiles, asking: _Tiles, listed: int, budget: Budget) -> S
     lists = shortlist.empty(len(asking.cloud), listed)
     mirrored = asking is tiles
     for i, part in enumerate(asking.parts):
+        left = asking[i]
+        right = left if mirrored else tiles[0]
+        product = left.points @ right.points.T
+        if len(right.rows) >= listed:
+            lists.bounds[part] = _first_bounds(product, left, right, listed)
+        _offer(product, left, right, part.start, -1, lists, listed)
+    for i, part in enumerate(asking.parts):
         done = i / len(asking.parts)
         budget.report("finding neighbours", done * (2 - done) if mirrored else done)
         left = asking[i]
-        for j in range(i if mirrored else 0, len(tiles.parts)):
-            right = left if mirrored and i == j else tiles[j]
-            mirror = tiles.parts[j].start if mirrored and i != j else -1
+        for j in range(i + 1 if mirrored else 1, len(tiles.parts)):
+            right = tiles[j]
+            mirror = tiles.parts[j].start if mirrored else -1
             _offer(left.points @ right.points.T, left, right, part.start, mirror, lists, listed)
     shortlist.cut_all(lists, listed)
     return lists
+
+
+def _first_bounds(product: np.ndarray, left: Tile, right: Tile, listed: int) -> np.ndarray:
+    """For each query, the value of `_offer`'s that fills its list. numpy selects faster than a list cuts."""
+    lower = left.norms[: len(left.rows), None] + right.norms[: len(right.rows)]
+    lower -= product[: len(left.rows), : len(right.rows)]
+    lower.partition(listed - 1, axis=1)
+    return lower[:, listed - 1]
 
 
 def _second_pass(tiles: _Tiles, queries: Cloud, keep: int) -> tuple[np.ndarray, np.ndarray]:

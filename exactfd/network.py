@@ -16,8 +16,9 @@ import numpy as np
 
 from exactfd.core import steps
 from exactfd.core.box import Box
+from exactfd.core.chains import as_chain, chain_steps
 from exactfd.core.circuit import Circuit
-from exactfd.core.files import PathLike, write_text
+from exactfd.core.files import PathLike
 from exactfd.core.graph import Graph, check_normalisations
 from exactfd.core.layer import DenseLayer
 from exactfd.core.limits import MAX_LAYERS, MAX_PARAMETERS
@@ -26,7 +27,6 @@ from exactfd.core.normalisation import Normalisation
 from exactfd.core.numbers import exact_array, fractions
 from exactfd.core.passes import exact
 from exactfd.core.softmax import contrasts
-from exactfd.core.tensor import Tensor
 from exactfd.errors import InputError
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ class Network(Circuit):
             output_map = output_map or graph.output_map
             clamp = graph.clamp if clamp is None else clamp
             notes = (*graph.notes, *notes)
-            layers = lower(graph)
+            layers = as_chain(graph) or lower(graph)
         if isinstance(layers, Circuit):
             circuit = layers
             super().__init__(
@@ -87,7 +87,7 @@ class Network(Circuit):
     @cached_property
     def graph(self) -> Graph:
         """The model as steps and named tensors."""
-        graph = self._graph or Graph(self.input_shape, _chain_steps(self.chain("a graph of steps")))
+        graph = self._graph or Graph(self.input_shape, chain_steps(self.chain("a graph of steps")))
         return replace(
             graph, input_map=self.input_map, output_map=self.output_map, clamp=self.clamp, notes=self.notes
         )
@@ -233,10 +233,10 @@ class Network(Circuit):
         return writer.to_json(self.graph)
 
     def save(self, path: PathLike) -> None:
-        """Write the network as JSON, gzipped if the name ends in .gz."""
-        from exactfd.formats.native import writer
+        """Write .json, .onnx or .nnet, gzipped after .gz. What the format cannot hold exactly is refused."""
+        from exactfd.formats.writers import write
 
-        write_text(path, writer.encode(self.graph).decode())
+        write(self.graph, self, path)
 
     def __repr__(self) -> str:
         if self.is_chain:
@@ -326,17 +326,6 @@ def _dense_layers(specs: Iterable[Any], output_relu: bool) -> tuple[DenseLayer, 
             )
         layers.append(layer)
     return tuple(layers)
-
-
-def _chain_steps(layers: Sequence[DenseLayer]) -> tuple[steps.Step, ...]:
-    chain: list[steps.Step] = []
-    for number, layer in enumerate(layers, 1):
-        weights = Tensor(f"layer{number}.weights", layer.weights)
-        biases = None if layer.biases is None else Tensor(f"layer{number}.biases", layer.biases)
-        chain.append(steps.Dense(f"layer{number}", (len(chain),), weights, biases))
-        if layer.relu:
-            chain.append(steps.Relu(f"relu{number}", (len(chain),)))
-    return tuple(chain)
 
 
 def _ending_in_relu(graph: Graph) -> Graph:

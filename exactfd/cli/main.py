@@ -17,6 +17,7 @@ BAD_INPUT, INTERRUPTED, CLOSED_PIPE = 2, 130, 141  # the last two as a shell rep
 # Listed here so that --help imports none of them.
 COMMANDS = {
     "dim": "The functional dimension of a network, proved.",
+    "inspect": "Show what was read from a model.",
     "regions": "Count, list or draw the activation regions.",
     "symmetries": "Say where the missing dimensions went.",
     "effective": "The dimension against epsilon, or against batch size.",

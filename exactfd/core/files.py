@@ -72,8 +72,11 @@ def _scratch(path: PathLike) -> Iterator[tuple[Path, Path]]:
 
 
 def write_text(path: PathLike, text: str) -> None:
+    write_bytes(path, text.encode())
+
+
+def write_bytes(path: PathLike, data: bytes) -> None:
     """Write atomically, gzipped if the name ends in .gz."""
-    data = text.encode()
     with replacing(path) as scratch:
         scratch.write_bytes(gzip.compress(data, 6, mtime=0) if _is_gzip(path) else data)
 

@@ -43,6 +43,10 @@ def unsupported(
     return InputError(f"{place} cannot be analysed: {reason}")
 
 
+def cannot_hold(kind: str, what: str) -> InputError:
+    return InputError(f"{kind} cannot hold {what}; .json holds any network exactly")
+
+
 def check_size(shape: Iterable[int], place: str) -> None:
     """Refuse an array by its declared shape, before it takes any memory."""
     if math.prod(shape) > MAX_PARAMETERS:

@@ -12,7 +12,7 @@ from exactfd.formats.reading import Options, Reading
 # Each reader is a function (source, options) -> Reading, imported only when it is needed.
 _BY_SUFFIX = {
     ".json": "native.reader.read",
-    ".nnet": "nnet.read",
+    ".nnet": "nnet.reader.read",
     ".onnx": "onnx.reader.read",
     ".safetensors": "checkpoints.read_safetensors",
     ".npz": "checkpoints.read_npz",

@@ -65,8 +65,6 @@ class Options:
             graph = graph.with_softmax(self.softmax)
         if self.free is not None:
             graph = graph.with_free(self.free)
-        if graph.softmax and len(graph.softmax) == graph.outputs:
-            raise InputError("a softmax of a single output is always 1: --logits takes the outputs before it")
         return graph
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import exactfd as fd
+from exactfd.formats.native.writer import to_json
 from tests.formats.support import assert_same, refusal, written
 
 VERSION_1 = Path(__file__).with_name("version-1.json")
@@ -73,3 +74,64 @@ def test_a_file_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch):
 
 def test_a_key_that_chooses_nothing_is_refused():
     assert "only one network" in refusal(VERSION_1, "actor")
+
+
+def test_version_1_migrates_to_the_steps_of_its_chain():
+    migrated = to_json(fd.load(VERSION_1).graph)
+    assert migrated["version"] == 2
+    net = fd.load(VERSION_1)
+    by_layers = fd.Network(net.layers, input_map=net.input_map, output_map=net.output_map, clamp=net.clamp)
+    assert to_json(by_layers.graph) | {"notes": []} == migrated | {"notes": []}
+
+
+TYPED = {
+    "input_shape": [1, 4],
+    "tensors": [{"name": "w", "values": [[1, 2], [3, "1/3"]], "mask": [[1, 0], [1, 1]]}],
+    "steps": [
+        {"kind": "convolution", "weights": [[[1, -1]]], "window": {"padding": [[1, 0]]}},
+        {"kind": "leaky_relu", "slopes": "1/10"},
+        {"kind": "max_pool", "name": "pooled", "window": {"size": 2}},
+        {"kind": "dense", "weights": "w", "biases": [0, -1]},
+        {"kind": "clip", "high": 6},
+        {"kind": "dense", "name": "again", "weights": "w"},
+        {"kind": "sum", "sources": ["pooled", "again"]},
+        {"kind": "select", "indices": [1, -1, 0]},
+    ],
+    "softmax": True,
+}
+
+
+def test_short_forms_of_version_2():
+    net = fd.load(TYPED)
+    assert (net.parameters, net.softmax) == (7, ((0, 1, 2),))
+    # The convolution gives (-1, -2, 3, -4), the pool (-1/10, 3), and the first dense step (-1/10, -3/10).
+    assert net([1, 3, 0, 4]) == (Fraction(13, 5), 0, Fraction(-1, 5))
+
+
+def test_steps_that_change_nothing_are_kept():
+    steps = [{"kind": "scale", "factors": 2}, {"kind": "relu"}, {"kind": "relu"}]
+    net = fd.load({"input_shape": 1, "steps": steps})
+    assert (len(net.graph.steps), net.input_map) == (3, None)
+
+
+@pytest.mark.parametrize(
+    ("steps", "words"),
+    [
+        ([{"kind": "tanh"}], '"kind" is one of dense'),
+        ([{"kind": "dense"}], "lacks the key 'weights'"),
+        ([{"kind": "dense", "weights": "v"}], "names no tensor"),
+        ([{"kind": "relu"}], "no step holds the tensor 'w'"),
+        ([{"kind": "relu", "sources": ["later"]}], "reads 'later'"),
+        ([{"kind": "relu", "name": "input"}], "named 'input'"),
+        (
+            [{"kind": "relu"}, {"kind": "scale", "factors": "w", "sources": ["input"]}],
+            "no step reads 'relu1'",
+        ),
+        ([{"kind": "select", "indices": [0.5]}], "whole numbers"),
+        ([{"kind": "max_pool", "window": {"size": 2}}], "spatial axes"),
+    ],
+)
+def test_bad_steps_are_refused_by_place(steps, words):
+    assert words in refusal(
+        {"input_shape": [2], "tensors": [{"name": "w", "values": [1, 2]}], "steps": steps}
+    )

@@ -75,3 +75,9 @@ def test_acas_xu_has_the_weights_of_its_onnx_export(networks):
     text, binary = (fd.load(networks / f"acasxu_1_1.{suffix}") for suffix in ("nnet", "onnx"))
     for a, b in zip(text.layers, binary.layers, strict=True):
         assert np.array_equal(a.floats.astype(np.float32), b.floats)
+
+
+def test_an_input_whose_ends_are_equal_is_held_fixed(read):
+    net = read(CLEAN.replace("-1,0,\n1,10,", "0,5,\n1,5,"))
+    assert net([1, 7]) == read(CLEAN)([1, 5])
+    assert net.clamp.fixed == {1: 5}

@@ -327,7 +327,7 @@ def test_two_probabilities_from_one_sigmoid_are_one_output(saved):
     proto = model(["N", 3], *steps, ("Concat", ".", "t1", {"axis": 1}), ("ArgMax", "."), outputs=["t4", "t3"])
     net = fd.load(saved(proto))
     assert (net.architecture, net.softmax) == ((3, 1), ())
-    assert noted(net, "label")
+    assert noted(net, "left out: 't4'")
 
 
 def test_a_misreading_is_caught(saved, monkeypatch):
@@ -368,7 +368,6 @@ REFUSED = {
     "only some of its probabilities": model(
         [1, 3], FIRST, ("Softmax", "."), ("Gather", ".", ints(0), {"axis": 1})
     ),
-    "always 1": model([1, 3], ("MatMul", ".", normal(3, 1)), ("Softmax", ".")),
     "computed by nodes": model([1, 3], ("MatMul", normal(3, 1), normal(1, 4)), ("MatMul", "x", ".")),
     "'n0' (RandomNormal)": model([1, 3], ("RandomNormal", {"shape": [3]}), ("Add", "x", ".")),
     "'n0' (ConstantOfShape) has more": model(

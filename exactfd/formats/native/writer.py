@@ -13,18 +13,13 @@ from exactfd.core.graph import Graph
 from exactfd.core.steps import Step
 from exactfd.core.tensor import Tensor
 from exactfd.core.window import Window
-from exactfd.errors import InputError
-from exactfd.formats.guards import MAX_TEXT_BYTES
 from exactfd.formats.native.schema import ENCODINGS, FORMAT, INPUT, KIND_OF, VERSION
 
 MAX_SPELT = 4096  # entries; nobody reads more, and base64 is a quarter as long and far quicker
 
 
 def encode(graph: Graph) -> bytes:
-    data = json.dumps(to_json(graph)).encode() + b"\n"
-    if len(data) > MAX_TEXT_BYTES:
-        raise InputError(f"as JSON the network is past the limit of {MAX_TEXT_BYTES >> 20} MB")
-    return data
+    return json.dumps(to_json(graph)).encode() + b"\n"
 
 
 def to_json(graph: Graph) -> dict[str, Any]:

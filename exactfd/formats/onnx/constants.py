@@ -32,11 +32,16 @@ class Origin:
 
 @dataclass(frozen=True, eq=False)
 class Constant:
-    """`indices` say which entry of its origin each entry is. None is all of them, in order."""
+    """`indices` say which entry of its origin each entry is. None is all of them, in order.
+
+    The last two fields mark the halfway results of weight normalisation: |v|, and v / |v| with |v|'s shape.
+    """
 
     values: np.ndarray
     origin: Origin | None = None
     indices: np.ndarray | None = None
+    norm_of: Origin | None = None
+    direction_of: tuple[Origin, tuple[int, ...]] | None = None
 
     @classmethod
     def stored(cls, name: str, values: np.ndarray, free: bool = True) -> "Constant":
@@ -92,11 +97,15 @@ def _typed(node: Any, value: Any) -> np.ndarray:
 def _reparametrised(node: Any, operands: Sequence[Any], result: np.ndarray) -> Constant:
     """A conversion, a scaling or a pruning mask leaves the entries of a stored tensor free."""
     kind = node.op_type
+    if kind == "ReduceL2" and operands[0].indices is None:
+        return Constant(result, norm_of=operands[0].origin)
     if kind not in (*_CONVERSIONS, "Mul", "Div"):
         return Constant(result)
-    carrier, *others = operands
-    if kind == "Mul" and (carrier.values.shape != result.shape or _is_mask(carrier.values)):
-        carrier, *others = reversed(operands)
+    carrier, *others = sorted(operands, key=_unlike_weights) if kind == "Mul" else operands
+    if kind == "Div" and carrier.origin and carrier.indices is None and others[0].norm_of is carrier.origin:
+        return Constant(result, direction_of=(carrier.origin, others[0].values.shape))
+    if kind == "Mul" and carrier.direction_of is not None:
+        return _weight_normalised(carrier.direction_of, others[0], result)
     origin = carrier.origin
     if origin is None or carrier.values.shape != result.shape:
         return Constant(result)
@@ -115,14 +124,26 @@ def _reparametrised(node: Any, operands: Sequence[Any], result: np.ndarray) -> C
     return Constant(result, replace(origin, values=result, mask=mask))
 
 
-def _is_mask(values: np.ndarray) -> bool:
-    return bool(((values == 0) | (values == 1)).all())
+def _unlike_weights(factor: Constant) -> tuple[int, bool]:
+    """Of two factors, the weights are the larger, or else the one that is no mask."""
+    return -factor.values.size, bool(np.isin(factor.values, (0, 1)).all())
+
+
+def _weight_normalised(
+    direction: tuple[Origin, tuple[int, ...]], gains: Constant, result: np.ndarray
+) -> Constant:
+    """g * v / |v| reaches every nearby value, if each norm has a gain of its own that is not 0."""
+    origin, shape = direction
+    if gains.origin is None or gains.values.shape != shape or not gains.values.all():
+        return Constant(result)
+    return Constant(result, replace(origin, values=result))
 
 
 class Weights:
     """Turns constants into weights. Those with one origin are tied."""
 
-    def __init__(self, free: Sequence[str]) -> None:
+    def __init__(self, roles: dict[str, str], free: Sequence[str]) -> None:
+        self._roles = roles
         self._free = free
         self._made: dict[str, tuple[Origin, float, Weight]] = {}
 
@@ -142,8 +163,14 @@ class Weights:
             raise unsupported(place, f"it shares {origin.name!r} with a node that scales it differently")
         return weight if constant.indices is None else weight.rearranged(lambda _: constant.indices)
 
+    def role(self, constant: Constant) -> str | None:
+        """What the file says that it is. Only exactfd's own files do."""
+        return None if constant.origin is None else self._roles.get(constant.origin.name)
+
     def is_named(self, constant: Constant) -> bool:
-        """Whether --free asks for what would else be a constant, such as a learnt offset."""
+        """Whether the file or --free calls a weight what would else be a constant, such as an offset."""
+        if self.role(constant) is not None:
+            return self.role(constant) != "constant"
         if constant.origin is None:
             return False
         name = constant.origin.name

@@ -1,5 +1,6 @@
 """The parts of an ONNX file that its outputs depend on."""
 
+import json
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -15,6 +16,7 @@ from exactfd.formats.guards import check_size, listing
 MAX_NODES = 20_000  # a few for each step of the longest network allowed
 STANDARD = ("", "ai.onnx")
 MACHINE_LEARNING = "ai.onnx.ml"
+ROLES_KEY = "exactfd.tensors"  # in the metadata: for each stored tensor, "free", "frozen" or "constant"
 
 
 class Model:
@@ -31,14 +33,19 @@ class Model:
             raise InputError(f"the ONNX graph has {len(graph.node):,} nodes: expected 1 to {MAX_NODES:,}")
         self.folder = path.parent
         self.from_torch = proto.producer_name == "pytorch"
+        metadata = {entry.key: entry.value for entry in proto.metadata_props}
+        self.roles: dict[str, str] = dict(json.loads(metadata.get(ROLES_KEY, "{}")))
         self.opsets = {"": 1}
         for entry in proto.opset_import:
             self.opsets["" if entry.domain in STANDARD else entry.domain] = entry.version
         declared = [value.name for value in graph.output]
         self.outputs = _chosen(declared, graph.node, key)
-        self.labels = [name for name in declared if key is None and name not in self.outputs]
+        self.outputs_left_out = [name for name in declared if name not in self.outputs]
         self.nodes, needed = _needed(graph.node, self.outputs)
         tensors = [tensor for tensor in graph.initializer if tensor.name in needed]
+        self.weights_left_out = [
+            t.name for t in graph.initializer if t.name not in needed and len(t.dims) > 1
+        ]
         check_size([sum(math.prod(tensor.dims) for tensor in tensors)], "the graph")
         self.stored = {tensor.name: self.to_array(tensor) for tensor in tensors}
         self.inputs = [value for value in graph.input if value.name in needed - self.stored.keys()]

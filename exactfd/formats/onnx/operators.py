@@ -61,14 +61,18 @@ class Call:
 
     def weight(self, position: int, factor: float = 1) -> Any:
         operand = self.operands[position]
-        return operand if isinstance(operand, Traced) else self.weights.weight(operand, self.place, factor)
+        if isinstance(operand, Traced):
+            return operand
+        if self.weights.role(operand) == "constant" and factor == 1:
+            return operand.values
+        return self.weights.weight(operand, self.place, factor)
 
-    def biases(self, position: int, width: int, factor: float = 1) -> Weight | None:
+    def biases(self, position: int, width: int, factor: float = 1) -> Any:
         """None also for the zeros that exporters make up where a layer has no biases."""
         operand = self.operand(position)
         if operand is None or factor == 0:
             return None
-        if isinstance(operand, Constant) and not operand.values.any():
+        if isinstance(operand, Constant) and not operand.values.any() and not self.weights.role(operand):
             origin = operand.origin
             if origin is None or not origin.free or origin.values.size < width:
                 return None
@@ -93,7 +97,7 @@ def apply(call: Call) -> list[Traced]:
 def _rearranged(call: Call) -> list[Traced]:
     x = call.x
     arguments = [call.argument(position) for position in range(1, len(call.operands))]
-    filler = 0
+    filler = np.zeros(())
     if call.kind == "Pad" and call.settings.get("mode", b"constant") == b"constant":
         filler = np.reshape(call.argument(2, "value", 0), ())
         x = ops.arithmetic("sub", x, filler, call.place) if filler else x
@@ -127,12 +131,10 @@ def _gemm(call: Call) -> Traced:
     return product if addend is None else ops.arithmetic("add", product, addend, call.place)
 
 
-def _moved(operand: Traced | Weight, function: Callable[[np.ndarray], np.ndarray], place: str) -> Any:
-    return (
-        ops.rearrange(operand, function, place)
-        if isinstance(operand, Traced)
-        else operand.rearranged(function)
-    )
+def _moved(operand: Any, function: Callable[[np.ndarray], np.ndarray], place: str) -> Any:
+    if isinstance(operand, Traced):
+        return ops.rearrange(operand, function, place)
+    return operand.rearranged(function) if isinstance(operand, Weight) else function(operand)
 
 
 def _convolution(call: Call) -> Traced:
@@ -187,10 +189,10 @@ def _reduction(call: Call) -> Traced:
 def _arithmetic(call: Call) -> Traced:
     operator = _ARITHMETIC.get(call.kind, "add")
     a, b = call.operands
-    if operator in ("add", "sub") and _are_biases(b, a):
+    if operator in ("add", "sub") and _are_biases(call, b, a):
         operands = [a, call.weight(1, factor=-1 if operator == "sub" else 1)]
         operator = "add"
-    elif operator in ("add", "sub") and _are_biases(a, b):
+    elif operator in ("add", "sub") and _are_biases(call, a, b):
         operands = [call.weight(0), b]
     else:
         operands = [call.fixed(0), call.fixed(1)]
@@ -199,9 +201,9 @@ def _arithmetic(call: Call) -> Traced:
     return ops.arithmetic(operator, operands[0], operands[1], call.place)
 
 
-def _are_biases(constant: Any, x: Any) -> bool:
+def _are_biases(call: Call, constant: Any, x: Any) -> bool:
     """A stored vector that is added to a layer with no biases gives them."""
-    if not isinstance(constant, Constant) or constant.origin is None:
+    if not isinstance(constant, Constant) or constant.origin is None or call.weights.role(constant):
         return False
     return 0 < x.lacks_biases <= min(constant.values.size, constant.origin.values.size)
 

@@ -44,11 +44,11 @@ class _Walk:
     def __init__(self, model: Model, start: Start, options: Options) -> None:
         self.model = model
         self.start = start
-        self.values: dict[str, Any] = {
-            name: Constant.stored(name, array) for name, array in model.stored.items()
-        }
+        self.values: dict[str, Any] = {}
+        for name, array in model.stored.items():
+            self.values[name] = Constant.stored(name, array, free=model.roles.get(name, "free") == "free")
         self._folder = Folder(model)
-        self._weights = Weights(options.free or ())
+        self._weights = Weights(model.roles, options.free or ())
         self._calls: list[Call] = []
         self._input_types = [_float_type(value) for value in model.inputs]
 
@@ -62,20 +62,14 @@ class _Walk:
         for value, layout in zip(model.inputs, self.start.split(trace.input.layout), strict=True):
             self.values[value.name] = ops.with_layout(trace.input, layout, "the input")
         self._follow(model.nodes)
-        outputs = [self.values.get(name) for name in model.outputs]
-        for name, output in zip(model.outputs, outputs, strict=True):
-            if not isinstance(output, Traced):
+        for name in model.outputs:
+            if not isinstance(self.values.get(name), Traced):
                 raise InputError(f"the output {name!r} is not computed from the input")
-        if len(model.inputs) > 1:
-            trace.notes.append(f"The inputs are joined: {listing(value.name for value in model.inputs)}.")
-        if len(outputs) > 1:
-            trace.notes.append(f"The outputs are taken together: {listing(model.outputs)}.")
-        if model.labels:
-            trace.notes.append(f"The predicted label is left out: {listing(model.labels)}.")
+        outputs = [self.values[name] for name in model.outputs]
         casts = [call.settings["to"] for call in self._calls if call.kind == "Cast"]
         precision = max(PRECISIONS[kind] for kind in self._input_types + casts)
         reading = trace.finish(*outputs, run=self._run, precision=precision)
-        return reading.with_notes(_doubts(reading.graph))
+        return reading.with_notes(_choices(model) + _doubts(model, reading.graph))
 
     def _follow(self, nodes: Iterable[Any]) -> None:
         for node in nodes:
@@ -102,7 +96,7 @@ class _Walk:
             return self._folder.fold(node, operands)
         if node.op_type in ("Shape", "Size"):
             hollow = np.broadcast_to(0, self.start.declared_shape(operands[0]))
-            return [Constant(*evaluate(node, [hollow], self.model.opsets))]
+            return [Constant(result) for result in evaluate(node, [hollow], self.model.opsets)]
         if node.op_type == "Reshape" and self.start.declared:
             target = self.start.traced_target(operands[0], operands[1].values.tolist(), place_of(node))
             operands = [operands[0], Constant(target)]
@@ -158,14 +152,36 @@ def _float_type(value: Any) -> int:
     return kind if kind in PRECISIONS else TensorProto.FLOAT
 
 
-def _doubts(graph: Graph) -> list[str]:
-    """Where the file may be another model than the one that was exported to it."""
+def _choices(model: Model) -> list[str]:
     notes = []
+    if len(model.inputs) > 1:
+        notes.append(f"The inputs are joined: {listing(value.name for value in model.inputs)}.")
+    if len(model.outputs) > 1:
+        notes.append(f"The outputs are taken together: {listing(model.outputs)}.")
+    if model.outputs_left_out:
+        notes.append(f"Outputs that are left out: {listing(model.outputs_left_out)}.")
+    if model.weights_left_out:
+        notes.append(f"Left out, since no output needs them: {listing(model.weights_left_out)}.")
+    return notes
+
+
+def _doubts(model: Model, graph: Graph) -> list[str]:
+    """Where the file may be another model than the one that was exported to it."""
+    notes: list[str] = []
+    if model.roles:
+        return notes
     uses = Counter(tensor.name for step in graph.steps for tensor in step.tensors.values() if tensor.free)
     tied = [name for name, count in uses.items() if count > 1]
     if tied:
         notes.append(
             f"Used more than once, and so tied: {listing(tied)}. Exporters also merge weights that are "
             "merely equal: if these were, load the live model."
+        )
+    matrices = [tensor for tensor in graph.tensors.values() if tensor.free and len(tensor.shape) > 1]
+    sparse = [tensor.name for tensor in matrices if (tensor.values[tensor.free_entries] == 0).any()]
+    if sparse and model.from_torch:
+        notes.append(
+            f"The zeros in {listing(sparse)} are parameters like the rest. Exporters fold a pruning mask "
+            "into the weights: if these were pruned, load the live model or its state dict."
         )
     return notes

@@ -236,9 +236,9 @@ def arithmetic(operator: str, a: Any, b: Any, place: str) -> Traced:
         return _shifted(a, other, place)
     if operator == "mul":
         return _scaled(a, other, place)
-    if operator == "sub" and isinstance(other, Weight):
-        return _negated(_shifted(_negated(a, place), other, place), place)
     if operator == "sub":
+        if isinstance(other, Weight):
+            return _negated(_shifted(_negated(a, place), other, place), place)
         return _shifted(a, np.asarray(0 - other), place)
     if isinstance(other, Weight) or (other == 0).any():
         raise unsupported(place, "it divides by a weight, or by 0")
@@ -341,7 +341,8 @@ def batch_norm(
         if values.shape[0] not in (1, x.shape[axis]):
             raise InputError(f"{place} has {values.shape[0]} channels but is given {x.shape[axis]}")
         statistics.append(operands.on_block(x, values, place))
-    x = x.mapped(x.trace.builder.batch_norm(x.value, *statistics, epsilon=epsilon, name=name))
+    means, variances = statistics
+    x = x.mapped(x.trace.builder.batch_norm(x.value, means, variances, epsilon=epsilon, name=name))
     if scale is not None:
         x = _scaled(x, _along(scale, axis, place), f"{name}.scale")
     if shift is not None:

@@ -1,4 +1,4 @@
-"""Kyle Julian's .nnet text format, in the spellings that real files have."""
+"""Reading .nnet, in the spellings that real files have."""
 
 import re
 from collections.abc import Iterator

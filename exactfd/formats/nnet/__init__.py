@@ -1,0 +1,1 @@
+"""Kyle Julian's .nnet text format, read and written."""

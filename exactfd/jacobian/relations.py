@@ -20,6 +20,11 @@ from exactfd.jacobian.space import Rows
 from exactfd.network import Network
 
 
+def with_constant(points: np.ndarray) -> np.ndarray:
+    """An exact array of points x, as rows (x, 1)."""
+    return np.column_stack([points, np.ones(len(points), int).astype(points.dtype)])
+
+
 class RowList:
     """All rows of some patterns: by pattern, by unit vector of (x, t) or at its one point (x, 1), by output.
 

@@ -18,7 +18,7 @@ class SparseSpan(Generic[Reason]):
 
     def __init__(self, net: Network, p: int) -> None:
         self.p = p
-        self._echelon = _scalings(net, p) if net.is_chain else _invariances(net, p)
+        self._echelon = scaling_span(net, p) if net.is_chain else _invariances(net, p)
         self._reasons: list[Reason] = []
 
     @property
@@ -46,7 +46,7 @@ def _invariances(net: Network, p: int) -> SparseEchelon:
     return echelon
 
 
-def _scalings(net: Network, p: int) -> SparseEchelon:
+def scaling_span(net: Network, p: int) -> SparseEchelon:
     """A chain may have millions of parameters, so a neuron's scaling is written out only if it is needed."""
     matrices = [residues(layer.matrix[:, : layer.block], p) for layer in net.chain()]
 

@@ -100,7 +100,7 @@ class Bounds:
             upper=self.upper,
             status=status,
             parameters=question.model.parameters,
-            architecture_bound=question.net.architecture_bound,
+            architecture_bound=question.model.architecture_bound,
             nonsmooth=self.census.nonsmooth if self.census else None,
             notes=(*question.notes, *notes, *self._why_open(status)),
             regions=self.census.regions if self.census else None,

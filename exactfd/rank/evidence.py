@@ -7,6 +7,7 @@ by t: for all y, and for all (x, t) in a region but only the point itself in a b
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from exactfd.core.box import Box
 from exactfd.jacobian.identities import Identity
 from exactfd.jacobian.space import Rows
 from exactfd.network import Network
+from exactfd.rank.question import Question
 
 if TYPE_CHECKING:
     from exactfd.facts.evidence import Proof
@@ -49,6 +51,7 @@ class KernelVectors:
     identities: tuple[Identity, ...]
     proofs: "tuple[Proof, ...] | None" = None
     exempt: tuple[int, ...] = ()
+    unused: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,3 +84,8 @@ class Evidence:
     zeros: str
     lower: Any
     upper: Any
+
+    @cached_property
+    def circuit(self) -> Network:
+        """What the evidence is about: the contrasts of `net`, on the slice if the box fixes some inputs."""
+        return Question(self.net, self.box, self.points).net

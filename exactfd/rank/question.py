@@ -8,6 +8,7 @@ import numpy as np
 
 from exactfd.core.box import Box
 from exactfd.errors import InputError
+from exactfd.geometry.restriction import Restriction
 from exactfd.network import Network
 
 
@@ -47,13 +48,17 @@ class Question:
 
     @property
     def net(self) -> Network:
-        """The network that the routes work on, which has no softmax."""
-        return self.model.contrasts
+        """The network that the routes work on. It has no softmax, and no input that the box fixes."""
+        return self._restriction.net if self.points is None else self.model.contrasts
+
+    @property
+    def domain(self) -> Box:
+        """The box, in the inner coordinates of `net`."""
+        return self._restriction.domain
 
     @cached_property
-    def domain(self) -> Box:
-        """The box in inner coordinates."""
-        return self.model.inner_box(self.box)
+    def _restriction(self) -> Restriction:
+        return Restriction(self.model.contrasts, self.box)
 
     @property
     def subject(self) -> str:

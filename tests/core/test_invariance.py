@@ -77,6 +77,7 @@ def test_no_weights_exceed_the_bound(seed):
         "padded_linear_convolutions": 5,
         "pruned": 3,
         "softmax": 14,
+        "pruned_softmax": 11,
         "adapter": 12,
         "prelu": 13,
     }.items(),

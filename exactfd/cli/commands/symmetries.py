@@ -5,10 +5,12 @@ from typing import Any
 
 import click
 
-import exactfd as fd
-from exactfd.cli import options
+from exactfd.cli import data_options, options
 from exactfd.cli.output import NO_SINGLE_VALUE, print_json, progress_bar
+from exactfd.formats import read_points
+from exactfd.network import Network
 from exactfd.plots.canvas import figure
+from exactfd.rank.symmetries import symmetries
 
 _FEW_REGIONS = 300  # their integer relations take well under a second
 
@@ -16,22 +18,36 @@ _FEW_REGIONS = 300  # their integer relations take well under a second
 @click.command()
 @click.argument("net")
 @options.box_option
+@click.option(
+    "--points", metavar="FILE", help="Also count what this batch hides: .npy or CSV, a row a point."
+)
 @options.budget_option
 @options.plot_option
 @click.option("--all", "everything", is_flag=True, help="List every finding, not just the largest.")
+@data_options.reading_options
 @options.network_options
 @options.json_option
 def command(
-    net: str, box: str | None, budget: float, plot: str | None, everything: bool, as_json: bool, **source: Any
+    net: str,
+    box: str | None,
+    points: str | None,
+    budget: float,
+    plot: str | None,
+    everything: bool,
+    reading: dict[str, Any],
+    as_json: bool,
+    **source: Any,
 ) -> int:
     """Say where the missing dimensions of NET went: scaling, and the mechanisms of hidden symmetry."""
     network = options.open_network(net, **source)
+    batch = None if points is None else read_points(points, network.inputs, **reading)
     with nullcontext() if plot is None else figure(plot, (8, 5)) as canvas, progress_bar() as progress:
-        found = fd.symmetries(network, box, budget, progress)
+        found = symmetries(network, box, budget, progress, batch)
         if canvas is not None:
             found.plot(canvas.subplots())
-    few = network.inputs == 1 and 0 < (found.result.regions or 0) <= _FEW_REGIONS
-    relations = len(fd.relations(network, box=box)) if few and network.gates else None
+    relations = None
+    if network.is_chain and network.inputs == 1 and network.gates:
+        relations = _count_relations(network, box, found.result.regions)
     if as_json:
         print_json(found.to_json() | {"relations": relations})
     else:
@@ -39,3 +55,11 @@ def command(
         if relations:
             click.echo(f"Integer relations among the patterns, which are no mechanism: {relations:,}.")
     return NO_SINGLE_VALUE if found.dimension is None else 0
+
+
+def _count_relations(network: Network, box: str | None, regions: int | None) -> int | None:
+    if regions is None or regions > _FEW_REGIONS:
+        return None
+    from exactfd.symbolic import relations
+
+    return len(relations(network, box=box))

@@ -40,12 +40,8 @@ class Invariances:
             used[layer.parameters] = True
         coordinates = Coordinates(layers, parameters)
         linear = LinearUnits(coordinates)
-        found = [
-            *scalings(coordinates, linear),
-            *coordinates.redundant(),
-            *linear.shifts(),
-            *linear.mixings(),
-        ]
+        found = scalings(coordinates, linear) + coordinates.redundant()
+        found += [*linear.softmax_shifts(), *linear.shifts(), *linear.mixings()]
         p = next(primes(_denominator(found)))
         generic = np.random.default_rng(0).integers(1, p, parameters)
         span = SparseEchelon(p)

@@ -45,6 +45,23 @@ class LinearUnits:
                 if direction := self.follow("shift", {depth: start}):
                     yield direction
 
+    def softmax_shifts(self) -> Iterator[Direction]:
+        """If the last layer takes fixed differences, one for each unit that it subtracts from others."""
+        depth = len(self.layers) - 2
+        if depth < 0 or (self.layers[-1].parameters != FIXED).any():
+            return
+        hidden = self.layers[depth]
+        by_leader: dict[int, dict[tuple[int, int], Fraction]] = {}
+        for output in range(self.layers[-1].width):
+            row = sorted(self._row(depth + 1, output))
+            if len(row) == 2 and all(hidden.gates <= source < hidden.width for _, source, _, _ in row):
+                (_, leader, minus, _), (_, other, plus, _) = row
+                start = by_leader.setdefault(leader, {(leader, hidden.width): Fraction(1)})
+                start[other, hidden.width] = -minus / plus
+        for start in by_leader.values():
+            if direction := self.follow("softmax", {depth: start}):
+                yield direction
+
     def mixings(self) -> Iterator[Direction]:
         """One for each two channels of a hidden layer with no gate: the first takes on some of the second."""
         effort = 0

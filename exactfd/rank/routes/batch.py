@@ -7,7 +7,7 @@ import numpy as np
 from exactfd.core.budget import Budget
 from exactfd.errors import InputError
 from exactfd.geometry import nonsmooth
-from exactfd.geometry.points import on_walls, signs_at
+from exactfd.geometry.points import first_on_wall, signs_at
 from exactfd.rank.question import Question
 from exactfd.rank.reports import Census, Fault, Report
 from exactfd.rank.routes.span import Span
@@ -28,10 +28,10 @@ def batch_span(question: Question, budget: Budget) -> Generator[Report | None, N
 
 
 def _refuse_walls(question: Question, points: np.ndarray, signs: np.ndarray) -> None:
-    walls = on_walls(question.net, points, signs)
-    if (walls >= 0).any():
-        first = int(np.argmax(walls >= 0))
+    assert question.points is not None
+    if found := first_on_wall(question.net, question.points, points, signs):
+        index, wall = found
         raise InputError(
-            f"point {first + 1} lies on the wall of {question.net.gate_name(walls[first])}, where there is "
-            'no Jacobian: move it, or count that neuron as off with --zeros off (zeros="off")'
+            f"point {index + 1} lies on the wall of {wall}, where there is no Jacobian: "
+            'move it, or count that neuron as off with --zeros off (zeros="off")'
         )

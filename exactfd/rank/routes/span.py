@@ -17,7 +17,7 @@ from exactfd.jacobian.chance import chance_of_error, seem_to_span
 from exactfd.jacobian.identities import Identity, prove_identity
 from exactfd.jacobian.kernel import lifted_kernel
 from exactfd.jacobian.patterns import Patterns
-from exactfd.jacobian.relations import RowList
+from exactfd.jacobian.relations import RowList, with_constant
 from exactfd.jacobian.space import Rows
 from exactfd.network import Network
 from exactfd.rank.bounds import Bounds
@@ -49,7 +49,7 @@ class Span:
         """The places of the patterns or points whose rows it holds. The others add nothing."""
         self._stands_for_others = np.zeros(len(gates), bool)
         if points is not None:
-            points = np.column_stack([points, np.ones(len(points), int).astype(points.dtype)])
+            points = with_constant(points)
             denominator = RowList(net, gates, points).denominator
             self.kept, self._stands_for_others = spanning_points(gates, points, denominator)
             gates = gates[self.kept]

@@ -1,6 +1,6 @@
-"""The mechanisms in the order of credit. Each names sets of parameters, and what a vector there means."""
+"""The hidden mechanisms in the order of credit: sets of parameters, and what a vector there means."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from functools import partial
 from itertools import chain, combinations, product
@@ -8,13 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exactfd.core.algebra.lifting import Vector
+from exactfd.core import steps
+from exactfd.core.algebra.sparse import Vector
+from exactfd.core.layer import DenseLayer
 from exactfd.jacobian.identities import Neuron
-from exactfd.jacobian.parameters import columns_by_layer
 from exactfd.jacobian.patterns import Cube
-from exactfd.network import Network
+from exactfd.jacobian.variation import integer_row
 from exactfd.rank.symmetries.result import Finding
 from exactfd.rank.symmetries.sources import Source
+from exactfd.rank.symmetries.wiring import Channel, Wiring
+from exactfd.rank.symmetries.wording import Wording
 
 Statement = tuple[list[Neuron], str]
 """The neurons concerned, the one at fault first, and the fact about them."""
@@ -29,209 +32,297 @@ class Suspect(NamedTuple):
 
     def finding(self, vectors: list[Vector]) -> Finding:
         neurons, sentence = self.describe(np.array(sorted(set().union(*vectors))))
-        return Finding(
-            self.mechanism, tuple((d + 1, int(u) + 1) for d, u in neurons), sentence, tuple(vectors)
-        )
+        return Finding.of(self.mechanism, neurons, sentence, vectors)
 
 
-class _Class(NamedTuple):
-    """Neurons of one layer that are on together or in turn, and so act as a linear map would."""
+class _Linear(NamedTuple):
+    """Channels of one layer that are on together or in turn, and so act as a linear map would."""
 
     mechanism: str
-    depth: int
-    members: list[int]
+    members: list[Channel]
     fact: str
+
+    def suspect(self, columns: np.ndarray) -> Suspect:
+        return _stated(self.mechanism, columns, _firsts(self.members), self.fact)
 
 
 class Catalogue:
-    """`impossible` says whether it is proved that no region satisfies a cube."""
+    """`impossible` says whether it is proved that no region satisfies a cube.
 
-    def __init__(self, net: Network, impossible: Callable[[Cube], bool], source: Source) -> None:
-        self.net, self.impossible, self.source, self.unused = net, impossible, source, source.unused
-        self.columns = columns_by_layer(net)
-        self.neurons = [(depth, u) for depth, layer in enumerate(net.layers) for u in range(layer.width)]
+    `model_steps` are those that the layers came from; a chain needs none.
+    """
+
+    def __init__(
+        self,
+        wiring: Wiring,
+        impossible: Callable[[Cube], bool],
+        source: Source,
+        model_steps: Sequence[steps.Step],
+    ) -> None:
+        self.net = wiring.net
+        self.wiring = wiring
+        self.words = Wording(wiring)
+        self.impossible = impossible
+        self.source = source
+        self.channels = list(chain.from_iterable(wiring.channels))
+        self.depths = [depth for depth, own in enumerate(wiring.channels) if own]
+        self._steps = {step.name: step for step in model_steps}
 
     def suspects(self) -> Iterator[Suspect]:
         """Single parameters, then one neuron's or one source's, and last those that span two layers.
 
         So what is found on a set of parameters cannot be put down to a simpler cause inside it.
         """
+        yield from self._disconnected()
         yield from self._never_on()
         yield from self._unused()
-        classes = [*self._linear_classes(), *self._repeated_walls()]
-        for group in classes:
+        groups = [*self._linear_groups(), *self._repeated_walls()]
+        for group in groups:
             yield from self._within_layers(group)
         yield from self._affine_subspaces()
         yield from self._dependent_paths()
-        for depth in range(len(self.columns)):
+        for depth in self.depths:
             yield from self._close_walls(depth)
-        yield from map(self._across_layers, classes)
+        yield from map(self._across_layers, groups)
+        yield from self._shared_weights()
 
     def _never(self, *literals: tuple[Neuron, bool]) -> bool:
-        """A neuron without a ReLU is on."""
+        """A unit without a ReLU is on."""
         cube = []
         for (depth, u), on in literals:
-            if self.net.layers[depth].relu:
+            if depth >= 0 and u < self.net.layers[depth].gates:
                 cube.append((self.net.gate_offsets[depth] + int(u), on))
             elif not on:
                 return True
         return self.impossible(tuple(sorted(cube)))
 
-    def _leaving(self, depth: int, members: list[int]) -> np.ndarray:
-        """The next layer's weights from these neurons, and its biases."""
-        if depth + 1 == len(self.columns):
-            return np.zeros((0, 0), int)
-        above = self.net.layers[depth + 1]
-        return self.columns[depth + 1][:, members + [above.fan_in] * above.has_bias]
+    def _all_gates_never(self, gates: np.ndarray, on: bool) -> bool:
+        return len(gates) > 0 and all(self.impossible(((gate, on),)) for gate in gates.tolist())
 
-    def _parts(self, depth: int, used: np.ndarray) -> tuple[list[int], list[int]]:
-        """The neurons of a layer that own some of these parameters, and the sources that those come from."""
+    def _owners(self, depth: int, used: np.ndarray) -> list[Channel]:
+        """The channels of a layer that own some of these parameters."""
+        owners = set(self.wiring.owners[self._in_layer(depth, used)].tolist())
+        return [channel for channel in self.wiring.channels[depth] if not owners.isdisjoint(channel.units)]
+
+    def _sources(self, depth: int, used: np.ndarray) -> list[Neuron]:
+        """The neurons that some of a layer's parameters read."""
+        sources = np.unique(self.wiring.sources[self._in_layer(depth, used)])
+        sources = sources[sources < self.net.layers[depth].fan_in]
+        return [(below, place) for below, place in self.wiring.origins(depth - 1)[sources].tolist()]
+
+    def _in_layer(self, depth: int, used: np.ndarray) -> np.ndarray:
         first, end = self.net.parameter_offsets[depth : depth + 2]
-        layer = self.net.layers[depth]
-        owners, sources = np.divmod(used[(first <= used) & (used < end)] - first, layer.block)
-        return sorted(set(owners.tolist())), sorted(set(sources.tolist()) - {layer.fan_in})
+        return used[(first <= used) & (used < end)]
+
+    def _disconnected(self) -> Iterator[Suspect]:
+        """Every parameter of a chain is on a path from an input to an output."""
+        idle = np.zeros(0, int) if self.net.is_chain else self.wiring.idle(np.zeros(self.net.gates, bool))
+        for channel in self.channels:
+            fact = f"{self.words.channel(channel)} has parameters that read only zeros or feed no output"
+            yield _stated("disconnected", np.intersect1d(channel.columns, idle), _firsts([channel]), fact)
+        yield _stated("disconnected", idle, [], "no output uses these parameters")
 
     def _never_on(self) -> Iterator[Suspect]:
-        for depth, u in self.neurons:
-            if self._never(((depth, u), True)):
-                columns = np.append(self.columns[depth][u], self._leaving(depth, [u])[:, :1])
-                yield _fixed("never on", columns, [(depth, u)], f"{_one(depth, u)} is never on")
+        for channel in self.channels:
+            gates = self.wiring.gates_of(channel)
+            if self._all_gates_never(gates, True):
+                fact = f"{self.words.channel(channel)} is never on"
+                yield _stated("never on", self._lost_with(channel, gates), _firsts([channel]), fact)
+        if not self.net.is_chain and self.source.left:
+            all_off = np.array([self.impossible(((gate, True),)) for gate in range(self.net.gates)], bool)
+            idle = self.wiring.idle(all_off)
+            for channel in self.channels:
+                fact = f"{self.words.channel(channel)} reads or feeds units that are never on"
+                yield _stated("never on", np.intersect1d(channel.columns, idle), _firsts([channel]), fact)
+
+    def _lost_with(self, channel: Channel, gates: np.ndarray) -> np.ndarray:
+        """The parameters that cannot act while these gates of a channel are off."""
+        if not self.net.is_chain:
+            return self.wiring.idle(np.isin(np.arange(self.net.gates), gates))
+        if channel.depth + 1 == len(self.net.layers):
+            return channel.columns
+        above = self.wiring.columns(channel.depth + 1)
+        return np.append(channel.columns, above[self.wiring.sources[above] == channel.first])
 
     def _unused(self) -> Iterator[Suspect]:
         hidden = []
-        for depth, u in self.neurons:
-            row, sources = self.columns[depth][u], self.net.layers[depth].fan_in if depth else 0
-            idle = np.flatnonzero(self.unused[row]).tolist()
-            apart = [
-                v for v in idle if v < sources and self._never(((depth, u), True), ((depth - 1, v), True))
-            ]
+        for channel in self.channels:
+            idle = channel.columns[self.source.unused[channel.columns]]
+            apart = [column for column in idle.tolist() if channel.plain and self._is_apart(channel, column)]
             if apart:
-                yield Suspect("never on together", row[apart], partial(self._say_apart, depth, u))
+                yield Suspect("never on together", np.array(apart), partial(self._say_apart, channel))
             if len(apart) < len(idle):
-                hidden.append(
-                    Suspect("hidden by a later layer", row[idle], partial(self._say_hidden, depth, u))
-                )
+                hidden.append(Suspect("hidden by a later layer", idle, partial(self._say_hidden, channel)))
         yield from hidden
 
-    def _say_apart(self, depth: int, u: int, used: np.ndarray) -> Statement:
-        sources = self._parts(depth, used)[1]
-        fact = f"{_one(depth, u)} is never on together with {_some(depth - 1, sources, 'or')}"
-        return _named(depth, u, sources), fact
+    def _is_apart(self, channel: Channel, column: int) -> bool:
+        source = self.wiring.sources[column]
+        if source == self.net.layers[channel.depth].fan_in:
+            return False
+        depth, place = self.wiring.origins(channel.depth - 1)[source].tolist()
+        return depth >= 0 and self._never(((channel.depth, channel.first), True), ((depth, place), True))
 
-    def _say_hidden(self, depth: int, u: int, used: np.ndarray) -> Statement:
-        sources = self._parts(depth, used)[1]
-        if self.unused[self.columns[depth][u]].all() or not sources:
-            return [(depth, u)], f"{_one(depth, u)} never reaches an output: later layers hide it"
-        where = f"where {_some(depth - 1, sources, 'or')} is not 0"
-        return _named(depth, u, sources), f"{_one(depth, u)} reaches no output {where}"
+    def _say_apart(self, channel: Channel, used: np.ndarray) -> Statement:
+        sources = self._sources(channel.depth, used)
+        fact = f"{self.words.channel(channel)} is never on together with {self.words.some(sources, 'or')}"
+        return _with_sources(channel, sources), fact
 
-    def _linear_classes(self) -> Iterator[_Class]:
-        for depth, layer in enumerate(self.net.layers[:-1]):
-            members = [u for u in range(layer.width) if self._never(((depth, u), False))]
-            if not layer.relu:
-                yield _Class("no activation", depth, members, f"layer {depth + 1} has no activation")
-            elif members:
+    def _say_hidden(self, channel: Channel, used: np.ndarray) -> Statement:
+        name = self.words.channel(channel)
+        sources = self._sources(channel.depth, used)
+        if not channel.plain:
+            return _firsts(
+                [channel]
+            ), f"{name} reaches no output where some of its weights read anything but 0"
+        if not sources or (self.net.is_chain and self.source.unused[channel.columns].all()):
+            return _firsts([channel]), f"{name} never reaches an output: later layers hide it"
+        where = f"where {self.words.some(sources, 'or')} is not 0"
+        return _with_sources(channel, sources), f"{name} reaches no output {where}"
+
+    def _linear_groups(self) -> Iterator[_Linear]:
+        for depth in self.depths[:-1]:
+            channels = self.wiring.channels[depth]
+            if self._has_no_activation(depth):
+                yield _Linear("no activation", channels, f"{self.words.layer(depth)} has no activation")
+            elif members := [
+                own for own in channels if self._all_gates_never(self.wiring.gates_of(own), False)
+            ]:
                 verb = "is" if len(members) == 1 else "are"
-                yield _Class("always on", depth, members, f"{_some(depth, members)} {verb} always on")
+                yield _Linear("always on", members, f"{self.words.channels(members)} {verb} always on")
 
-    def _repeated_walls(self) -> Iterator[_Class]:
-        for depth, layer in enumerate(self.net.layers[:-1]):
-            walls: dict[tuple[Fraction, ...], list[int]] = {}
-            for u, row in enumerate(layer.integers[0].tolist() if layer.relu else []):
-                if lead := next((entry for entry in row if entry), 0):
-                    walls.setdefault(tuple(Fraction(entry, lead) for entry in row), []).append(u)
-            for members in walls.values():
-                if len(members) > 1:
-                    fact = f"{_some(depth, members)} have proportional parameters, so the same wall"
-                    yield _Class("repeated walls", depth, members, fact)
+    def _has_no_activation(self, depth: int) -> bool:
+        """The values before a leaky gate or a maximum are units with no ReLU too, but not of this kind."""
+        if self.net.layers[depth].gates:
+            return False
+        if self.net.is_chain or self.net.provenance is None:
+            return True
+        return isinstance(self._steps.get(self.net.provenance.steps[depth]), steps.Dense | steps.Convolution)
 
-    def _within_layers(self, group: _Class) -> Iterator[Suspect]:
-        """The class's outputs are dependent, or its effects on the next layer are."""
-        for columns in (
-            *self._leaving(group.depth, group.members),
-            *self.columns[group.depth][group.members].T,
-        ):
-            yield _of_class(group, columns)
+    def _repeated_walls(self) -> Iterator[_Linear]:
+        for depth in self.depths[:-1]:
+            walls: dict[frozenset[tuple[int, Fraction]], list[Channel]] = {}
+            for channel in self.wiring.channels[depth]:
+                if len(channel.units) == 1 and len(self.wiring.gates_of(channel)):
+                    walls.setdefault(self._wall(depth, channel.first), []).append(channel)
+            for wall, members in walls.items():
+                if wall and len(members) > 1:
+                    fact = f"{self.words.channels(members)} have proportional parameters, so the same wall"
+                    yield _Linear("repeated walls", members, fact)
 
-    def _across_layers(self, group: _Class) -> Suspect:
-        """A change to the class's neurons that the next layer undoes."""
-        own = self.columns[group.depth][group.members]
-        return _of_class(group, np.append(own, self.columns[group.depth + 1]))
+    def _wall(self, depth: int, unit: int) -> frozenset[tuple[int, Fraction]]:
+        """A unit's row, divided by its first entry that is not 0."""
+        layer = self.net.layers[depth]
+        row = (
+            dict(enumerate(layer.integers[0][unit]))
+            if isinstance(layer, DenseLayer)
+            else integer_row(layer, unit)
+        )
+        entries = sorted((source, entry) for source, entry in row.items() if entry)
+        return frozenset((source, Fraction(entry, entries[0][1])) for source, entry in entries)
+
+    def _within_layers(self, group: _Linear) -> Iterator[Suspect]:
+        """The group's outputs are dependent, or its effects on the next layer are."""
+        depth = group.members[0].depth
+        if depth + 1 in self.depths:
+            units = np.concatenate([channel.units for channel in group.members])
+            read = np.append(units, self.net.layers[depth].width)
+            for reader in self.wiring.channels[depth + 1]:
+                yield group.suspect(reader.columns[np.isin(self.wiring.sources[reader.columns], read)])
+        yield from map(group.suspect, self.wiring.by_source(_columns(group.members)))
+
+    def _across_layers(self, group: _Linear) -> Suspect:
+        """A change to the group's channels that the next weights undo."""
+        depth = group.members[0].depth
+        end = self.wiring.following(depth) or depth
+        later = np.arange(self.net.parameter_offsets[depth + 1], self.net.parameter_offsets[end + 1])
+        return group.suspect(np.append(_columns(group.members), later))
 
     def _affine_subspaces(self) -> Iterator[Suspect]:
-        for depth, u in self.neurons:
-            yield Suspect("affine subspace", self.columns[depth][u], partial(self._say_flat, depth, u))
+        for channel in self.channels:
+            if channel.plain:
+                yield Suspect("affine subspace", channel.columns, partial(self._say_flat, channel))
 
-    def _say_flat(self, depth: int, u: int, used: np.ndarray) -> Statement:
-        sources = self._parts(depth, used)[1]
-        flat = _flat(depth - 1, sources, self._states((depth, u), depth - 1, sources))
-        return _named(depth, u, sources), f"where {_one(depth, u)} is on and reaches an output, {flat}"
+    def _say_flat(self, channel: Channel, used: np.ndarray) -> Statement:
+        sources = self._sources(channel.depth, used)
+        flat = self._flat(sources, self._states((channel.depth, channel.first), sources))
+        state = "is on and reaches" if channel.first < self.net.layers[channel.depth].gates else "reaches"
+        return _with_sources(
+            channel, sources
+        ), f"where {self.words.channel(channel)} {state} an output, {flat}"
 
     def _dependent_paths(self) -> Iterator[Suspect]:
-        for depth, columns in enumerate(self.columns):
-            for column in columns.T:
-                yield Suspect("dependent paths", column, partial(self._say_dependent, depth))
+        for depth in self.depths:
+            plain = [channel for channel in self.wiring.channels[depth] if channel.plain]
+            for columns in self.wiring.by_source(_columns(plain)):
+                yield Suspect("dependent paths", columns, partial(self._say_dependent, depth))
 
     def _say_dependent(self, depth: int, used: np.ndarray) -> Statement:
-        owners, sources = self._parts(depth, used)
-        neurons, effects = [(depth, u) for u in owners], "have linearly dependent effects on the outputs"
-        if not (depth and sources):
-            return neurons, f"{_some(depth, owners)} {effects}"
-        source = depth - 1, sources[0]
-        state = self._states(source, depth, owners)
-        return [source, *neurons], f"where {_one(*source)} is on, {_some(depth, owners)}{state} {effects}"
-
-    def _say_close(self, depth: int, used: np.ndarray) -> Statement:
-        pair, sources = self._parts(depth, used)
-        neurons, both = [(depth, u) for u in pair], _some(depth, pair)
+        owners = _firsts(self._owners(depth, used))
+        sources = [source for source in self._sources(depth, used) if source[0] >= 0]
+        effects = "have linearly dependent effects on the outputs"
         if not sources:
-            return neurons, f"changes to the biases of {both} cancel wherever either reaches an output"
-        where = f"where just one of {both} is on and reaches an output"
-        return neurons, f"{where}, {_flat(depth - 1, sources)}; elsewhere changes to the two cancel"
+            return owners, f"{self.words.some(owners)} {effects}"
+        source = sources[0]
+        state = "on" if source[1] < self.net.layers[source[0]].gates else "not 0"
+        those = self.words.some(owners) + self._states(source, owners)
+        return [source, *owners], f"where {self.words.one(source)} is {state}, {those} {effects}"
 
     def _close_walls(self, depth: int) -> Iterator[Suspect]:
         """Two neurons of a layer whose changes cancel. One of them must be in a vector not yet taken."""
-        rows, tried = self.columns[depth], set[tuple[int, ...]]()
-        while owners := self._parts(depth, self.source.pending(rows.ravel()))[0]:
-            left, due = self.source.left, len(tried) + len(owners) ** 2 // 8  # owners are dear to find
-            for pair in chain(combinations(owners, 2), product(owners, range(len(rows)))):
-                if (key := tuple(sorted(set(pair)))) not in tried and len(key) == 2:
-                    tried.add(key)
-                    yield Suspect("close walls", rows[list(key)].ravel(), partial(self._say_close, depth))
+        neurons = [channel for channel in self.wiring.channels[depth] if channel.plain]
+        columns = _columns(neurons)
+        tried: set[frozenset[Channel]] = set()
+        while neurons and (owners := self._owners(depth, self.source.pending(columns))):
+            left = self.source.left
+            due = len(tried) + len(owners) ** 2 // 8  # owners are dear to find
+            for pair in chain(combinations(owners, 2), product(owners, neurons)):
+                if frozenset(pair) not in tried and pair[0] is not pair[1]:
+                    tried.add(frozenset(pair))
+                    yield Suspect("close walls", np.sort(_columns(pair)), partial(self._say_close, depth))
                 if self.source.left < left and len(tried) >= due:
                     break
             else:
-                self.source.set_aside(rows.ravel())
+                self.source.set_aside(columns)
                 return
 
-    def _states(self, given: Neuron, depth: int, others: list[int]) -> str:
-        always = depth >= 0 and all(self._never((given, True), ((depth, u), False)) for u in others)
+    def _say_close(self, depth: int, used: np.ndarray) -> Statement:
+        pair = _firsts(self._owners(depth, used))
+        sources = self._sources(depth, used)
+        both = self.words.some(pair)
+        if not sources:
+            return pair, f"changes to the biases of {both} cancel wherever either reaches an output"
+        if not self.net.layers[depth].gates:
+            return pair, f"changes to the weights of {both} from {self.words.some(sources)} cancel"
+        where = f"where just one of {both} is on and reaches an output"
+        return pair, f"{where}, {self._flat(sources)}; elsewhere changes to the two cancel"
+
+    def _shared_weights(self) -> Iterator[Suspect]:
+        for channel in self.channels:
+            if not channel.plain:
+                fact = f"changes to the weights of {self.words.channel(channel)} cancel over all their uses"
+                yield _stated("shared weights", channel.columns, _firsts([channel]), fact)
+
+    def _states(self, given: Neuron, others: list[Neuron]) -> str:
+        gated = all(depth >= 0 and self.net.layers[depth].gates for depth, _ in others)
+        always = gated and all(self._never((given, True), (other, False)) for other in others)
         return " (all on there)" if always else ""
 
+    def _flat(self, sources: list[Neuron], state: str = "") -> str:
+        return f"the values of {self.words.some(sources)}{state} lie in a proper affine subspace"
 
-def _fixed(mechanism: str, columns: np.ndarray, neurons: list[Neuron], fact: str) -> Suspect:
+
+def _stated(mechanism: str, columns: np.ndarray, neurons: list[Neuron], fact: str) -> Suspect:
     return Suspect(mechanism, columns, lambda _: (neurons, fact))
 
 
-def _of_class(group: _Class, columns: np.ndarray) -> Suspect:
-    return _fixed(group.mechanism, columns, [(group.depth, u) for u in group.members], group.fact)
+def _columns(channels: Sequence[Channel]) -> np.ndarray:
+    return np.concatenate([np.zeros(0, np.int64), *(channel.columns for channel in channels)])
 
 
-def _named(depth: int, u: int, sources: list[int]) -> list[Neuron]:
+def _firsts(channels: Sequence[Channel]) -> list[Neuron]:
+    return [(channel.depth, channel.first) for channel in channels]
+
+
+def _with_sources(channel: Channel, sources: list[Neuron]) -> list[Neuron]:
     """A neuron, and then its sources unless they are inputs."""
-    return [(depth, u), *((depth - 1, v) for v in sources if depth)]
-
-
-def _flat(depth: int, members: list[int], state: str = "") -> str:
-    return f"the values of {_some(depth, members)}{state} lie in a proper affine subspace"
-
-
-def _one(depth: int, u: int) -> str:
-    return f"layer {depth + 1}, neuron {u + 1}"
-
-
-def _some(depth: int, members: list[int], joint: str = "and") -> str:
-    *most, last = [str(u + 1) for u in members]
-    numbers = f"{', '.join(most)} {joint} {last}" if most else last
-    plural = "s" * (bool(most) and joint == "and")
-    return f"input{plural} {numbers}" if depth < 0 else f"neuron{plural} {numbers} of layer {depth + 1}"
+    return [(channel.depth, channel.first), *(source for source in sources if source[0] >= 0)]

@@ -1,18 +1,20 @@
 """Supplies of exact kernel vectors, from which each mechanism takes those on its own parameters."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 import numpy as np
 
 from exactfd.core.algebra import primes
-from exactfd.core.algebra.lifting import UnluckyPrime, Vector
+from exactfd.core.algebra.lifting import UnluckyPrime
+from exactfd.core.algebra.sparse import SparseEchelon, Vector
 from exactfd.core.budget import Budget
 from exactfd.jacobian import RowSpace
 from exactfd.jacobian.choosing import Chooser, Lifter
 from exactfd.jacobian.identities import prove_identity
+from exactfd.jacobian.parameters import independent_scalings
 from exactfd.jacobian.patterns import Patterns
-from exactfd.jacobian.sparse import SparseSpan
+from exactfd.jacobian.sparse import scaling_span
 from exactfd.network import Network
 
 
@@ -43,18 +45,22 @@ class WholeKernel:
     Vectors are chosen modulo the prime, and only the chosen ones are lifted and verified.
     """
 
-    def __init__(self, space: RowSpace, patterns: Patterns, scalings: Sequence[Vector]) -> None:
-        self.net, self.patterns = space.net, patterns
-        self.chooser, self.lifter = Chooser(space, scalings), Lifter(space)
+    def __init__(
+        self, space: RowSpace, patterns: Patterns, known: Sequence[Vector], denominator: int = 1
+    ) -> None:
+        """`denominator` is that of the patterns' points, if they have any."""
+        self.net = space.net
+        self.patterns = patterns
+        self.chooser = Chooser(space, known)
+        self.lifter = Lifter(space, patterns.points, denominator)
         self.unused = space.unused
         self.aside: list[tuple[np.ndarray, np.ndarray]] = []
 
     def take(self, columns: np.ndarray, budget: Budget) -> list[Vector]:
         units = columns[self.chooser.units[columns]].tolist()
         self.chooser.units[units] = False
-        return self._verified([{column: 1} for column in units], budget) + self._lift(
-            *self.chooser.choose(columns), budget
-        )
+        vectors = self._verified([{column: 1} for column in units], budget)
+        return vectors + self._lift(*self.chooser.choose(columns), budget)
 
     def pending(self, columns: np.ndarray) -> np.ndarray:
         return np.flatnonzero(self.chooser.choose(columns, keep=False)[0].any(axis=0))
@@ -64,7 +70,9 @@ class WholeKernel:
 
     def rest(self) -> list[Vector]:
         self.set_aside(np.arange(self.net.parameters))
-        return [vector for chosen in self.aside for vector in self._lift(*chosen, Budget())]
+        units = [{column: 1} for column in np.flatnonzero(self.chooser.units).tolist()]
+        lifted = [vector for chosen in self.aside for vector in self._lift(*chosen, Budget())]
+        return self._verified(units, Budget()) + lifted
 
     @property
     def left(self) -> int:
@@ -83,9 +91,9 @@ class WholeKernel:
 class ProvedVectors:
     """Just the vectors on which an upper bound rests."""
 
-    def __init__(self, net: Network, vectors: Sequence[Vector], scalings: int) -> None:
-        spans = (SparseSpan[None](net, p) for p in primes(net.denominator))
-        self.span = next(span for span in spans if span.rank == scalings)
+    def __init__(self, net: Network, vectors: Sequence[Vector], known: Callable[[], list[Vector]]) -> None:
+        """`known` gives the architecture's directions. It is not called for a chain, which may be large."""
+        self.span = _span_of_known(net, known)
         self.unused = np.zeros(net.parameters, bool)
         self.unused[[min(vector) for vector in vectors if len(vector) == 1]] = True
         self.waiting: dict[int, list[Vector]] = {}
@@ -102,9 +110,8 @@ class ProvedVectors:
             self.waiting[min(vector)].remove(vector)
             self.starts[min(vector)] = bool(self.waiting[min(vector)])
             self.left -= 1
-            before = self.span.rank
-            self.span.add(vector, None)
-            taken += [vector] * (self.span.rank - before)
+            if self.span.add(vector):
+                taken.append(vector)
         return taken
 
     def pending(self, columns: np.ndarray) -> np.ndarray:
@@ -121,3 +128,14 @@ class ProvedVectors:
         starts = columns[self.starts[columns]].tolist()
         allowed = set(columns.tolist()) if starts else set()
         return [vector for start in starts for vector in self.waiting[start] if vector.keys() <= allowed]
+
+
+def _span_of_known(net: Network, known: Callable[[], list[Vector]]) -> SparseEchelon:
+    """Modulo a prime at which they stay independent."""
+    if net.is_chain:
+        count = len(independent_scalings(net))
+        spans = (scaling_span(net, p) for p in primes(net.denominator))
+        return next(span for span in spans if span.rank == count)
+    vectors = known()
+    empty_spans = map(SparseEchelon, primes())
+    return next(span for span in empty_spans if all(map(span.add, vectors)))

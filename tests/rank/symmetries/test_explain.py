@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from flint import fmpq, fmpq_mat
@@ -7,8 +9,9 @@ from hypothesis import strategies as st
 import exactfd as fd
 from exactfd.rank.policy import Strategy
 from exactfd.rank.symmetries import explain
-from tests import reference
+from tests import reference, reference_graphs
 from tests.cases import CASES, random_case
+from tests.graphs import GRAPHS, Sketch, random_graph_case
 
 
 def assert_is_a_basis(net, box, found):
@@ -113,3 +116,69 @@ def test_the_plot(cli, tmp_path):
 
 def test_the_relations_among_patterns_are_counted_beside_the_mechanisms(cli):
     assert cli("symmetries", "1,11,1", "--json").json["relations"] == 1
+
+
+def assert_is_a_basis_of_the_graph(net, box, found, points=None):
+    basis = found.basis()
+    counts = {"scaling": found.scaling, **found.mechanisms, "unexplained": found.unexplained}
+    assert {name: len(vectors) for name, vectors in basis.items()} == counts
+    column = {entry: number for number, entry in enumerate(reference_graphs.parameters(net))}
+    order = np.argsort([column[net.parameter_entry(j)] for j in range(net.parameters)]).tolist()
+    vectors = [[vector.get(j, 0) for j in order] for part in basis.values() for vector in part]
+    assert len(vectors) == net.parameters - reference_graphs.dimension(net, box, points)
+    if vectors:
+        assert fmpq_mat(vectors).rank() == len(vectors)
+        assert not any(
+            (reference_graphs.all_rows(net, box, points) * fmpq_mat(vectors).transpose()).entries()
+        )
+
+
+@given(st.integers(0, 10**9))
+def test_random_graphs(seed):
+    net, box = random_graph_case(seed)
+    assert_is_a_basis_of_the_graph(net, box, fd.symmetries(net, box))
+
+
+@pytest.mark.parametrize("name", GRAPHS)
+def test_named_graphs_and_a_batch(name):
+    net = GRAPHS[name]
+    assert_is_a_basis_of_the_graph(net, None, fd.symmetries(net))
+    points = np.random.default_rng(0).normal(size=(3, net.inputs))
+    found = fd.symmetries(net, points=points)
+    assert_is_a_basis_of_the_graph(net, None, found, points)
+    assert found.mechanisms["hidden by the batch"] == found.whole.value - found.dimension
+
+
+@pytest.mark.parametrize(
+    ("name", "scaling", "mechanisms"),
+    [
+        ("softmax", 3, {"softmax": 4}),
+        ("pruned_softmax", 3, {"softmax": 1}),
+        ("batch_norm", 3, {"normalisation": 6}),
+        ("adapter", 2, {"no activation": 2}),
+        ("convolution", 2, {}),
+    ],
+)
+def test_the_directions_of_an_architecture_are_named(name, scaling, mechanisms):
+    found = fd.symmetries(GRAPHS[name])
+    assert found.scaling == scaling
+    assert {name: count for name, count in found.mechanisms.items() if count} == mechanisms
+
+
+def test_a_filter_that_is_never_on():
+    s = Sketch((1, 3))
+    hidden = s.relu(s.convolution(s.absolute(s.input), [[[1, -2]], [[-1, -3]]], [1, -1], name="conv"))
+    (finding,) = fd.symmetries(s.network(s.linear(hidden, 1))).findings
+    assert (finding.mechanism, finding.dimension) == ("never on", 4)
+    assert "channel 2 is never on" in finding.fact
+
+
+def test_a_result_can_be_pickled():
+    found = fd.symmetries(fd.Network.random((2, 8, 8, 1)))
+    assert str(pickle.loads(pickle.dumps(found))) == str(found)
+
+
+def test_a_batch_on_the_command_line(cli, tmp_path):
+    np.save(tmp_path / "batch.npy", np.random.default_rng(0).normal(size=(10, 2)))
+    found = cli("symmetries", "2,5,5,1", "--points", tmp_path / "batch.npy", "--json").json
+    assert (found["dimension"], found["mechanisms"]["hidden by the batch"]) == (10, 30)

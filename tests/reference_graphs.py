@@ -77,17 +77,23 @@ def jacobian(net, point):
 
 def dimension(net, box=None, points=None):
     """The Jacobian's rank over the regions, or over `points`. A gate at 0 is off."""
-    return all_rows(net, box, points).rref()[1] if parameters(net) else 0
+    return all_rows(net, box, points).rref()[1]
+
+
+def dimension_of_regions(net, chosen):
+    return _matrix(net, product(chosen, _frame(net))).rref()[1]
 
 
 def all_rows(net, box=None, points=None):
     """A matrix whose rows span those of the Jacobian."""
     if points is None:
-        samples = product(regions(net, box), _frame(net))
-    else:
-        samples = [(choices_at(net, point), _inner(net, point)) for point in points]
+        return _matrix(net, product(regions(net, box), _frame(net)))
+    return _matrix(net, [(choices_at(net, point), _inner(net, point)) for point in points])
+
+
+def _matrix(net, samples):
     rows = {tuple(row) for choices, x in samples for row in _rows(net, choices, x, net.graph.softmax)}
-    return fmpq_mat(list(map(list, rows)))
+    return fmpq_mat(len(rows), len(parameters(net)), [entry for row in rows for entry in row])
 
 
 def _rows(net, choices, x, softmax):

@@ -1,4 +1,7 @@
-"""Many small networks against the reference, by every route: `python -m tests.stress COUNT [FIRST_SEED]`."""
+"""Many small networks against the reference, by every route and the checker.
+
+python -m tests.stress chains|graphs COUNT [FIRST_SEED]
+"""
 
 import json
 import math
@@ -23,8 +26,9 @@ from exactfd.rank.policy import Strategy
 from exactfd.rank.question import Question
 from exactfd.rank.routes.sampling import Sampling
 from exactfd.rank.routes.span import Span
-from tests import reference
+from tests import reference, reference_graphs
 from tests.cases import random_case
+from tests.graphs import random_graph_case
 
 
 def searched(net, box, zeros="off", budget=20):
@@ -88,17 +92,25 @@ def only(side):
         yield
 
 
-def trial(seed):
+def trial(seed, graph=False):
     """One network by one route, in turn. Returns the route and the status; a wrong answer raises."""
-    (net, box), rng = random_case(seed), random.Random(-seed)
-    net = with_vanishing_weights(net, rng) if rng.random() < 0.1 else net
+    net, box = random_graph_case(seed) if graph else random_case(seed)
+    rng = random.Random(-seed)
+    if not graph and rng.random() < 0.1:
+        net = with_vanishing_weights(net, rng)
     route = ["default", "search", "batch", *SIDES, *NARROW][seed % 8]
     points = lattice_points(net, rng) if route == "batch" else None
-    zeros = "exclude" if points is None and rng.random() < 0.2 else "off"
-    expected = reference.dimension(net, box, points, zeros)
+    zeros = "exclude" if points is None and not graph and rng.random() < 0.2 else "off"
+    if graph:
+        expected = reference_graphs.dimension(net, box, points)
+    else:
+        expected = reference.dimension(net, box, points, zeros)
     if route in ("search", "narrow"):
         with only(route):
             result = searched(net, box, zeros, 5 if zeros == "off" else 0.03)
+    elif route == "default" and graph:
+        assert len(fd.regions(net, box)) == len(reference_graphs.regions(net, box))
+        result = fd.dimension(net, box)
     elif route == "default":
         assert {region.pattern for region in fd.regions(net, box)} == set(reference.regions(net, box))
         result = fd.dimension(net, box, zeros=zeros)
@@ -114,11 +126,11 @@ def trial(seed):
     return route, result.status
 
 
-def main(count, first=0):
+def main(kind, count, first=0):
     tally = Counter()
-    for seed in range(first, first + count):
+    for seed in range(int(first), int(first) + int(count)):
         try:
-            route, status = trial(seed)
+            route, status = trial(seed, {"chains": False, "graphs": True}[kind])
         except Exception as error:
             route, status = "any", "WRONG"
             print(f"seed {seed}: {error!r}", flush=True)
@@ -129,4 +141,4 @@ def main(count, first=0):
 
 
 if __name__ == "__main__":
-    sys.exit(main(*map(int, sys.argv[1:])))
+    sys.exit(main(*sys.argv[1:]))

@@ -29,7 +29,7 @@ def dimension_certificate(result: Dimension) -> Json:
     (7, 7)
     """
     evidence = result.evidence
-    circuit = evidence.net.contrasts
+    circuit = evidence.circuit
     places = _places_in_claim(result)
     upper = _upper(result, circuit, places)
     # Where the checker must list all regions anyway, it needs no witness of any.

@@ -3,13 +3,13 @@
 import logging
 import signal
 import sys
-from collections.abc import Iterator
 from contextlib import suppress
 from importlib import import_module
 
 import click
 
 from exactfd.cli.output import NO_SINGLE_VALUE
+from exactfd.core.budget import is_interrupt
 from exactfd.errors import ExactfdError, OutOfBudget
 
 BAD_INPUT, INTERRUPTED, CLOSED_PIPE = 2, 130, 141  # the last two as a shell reports those signals
@@ -66,19 +66,12 @@ def run(arguments: list[str]) -> int:
     except SystemExit as error:  # click's answer to a closed pipe is 1, which here means a rejection
         return CLOSED_PIPE if error.code else 0
     except (Exception, KeyboardInterrupt) as error:
-        # click, numba and half-done imports each wrap an interrupt in an exception of their own.
-        if any(isinstance(cause, KeyboardInterrupt) for cause in _chain(error)):
+        if is_interrupt(error):
             return INTERRUPTED
         if (message := _complaint(error)) is None:
             raise
         click.echo("exactfd: " + " ".join(message.split()), err=True)
         return NO_SINGLE_VALUE if isinstance(error, OutOfBudget) else BAD_INPUT
-
-
-def _chain(error: BaseException | None) -> Iterator[BaseException]:
-    while error is not None:
-        yield error
-        error = error.__cause__ or error.__context__
 
 
 def _complaint(error: BaseException) -> str | None:

@@ -8,7 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import exactfd as fd
-from tests import reference_graphs
+from exactfd.certificates import dimension_certificate
+from exactfd.checker import check_value
+from tests import reference, reference_graphs
 from tests.graphs import GRAPHS, Sketch, random_graph_case
 from tests.stress import SIDES, lattice_points, only
 
@@ -68,3 +70,34 @@ def test_subnormal_weights_count_when_the_processor_flushes_them(dtype):
         assert_proved(fd.dimension(fd.Network(deep)), expected_deep)
     finally:
         torch.set_flush_denormal(False)
+
+
+@given(st.integers(0, 10**9))
+def test_effective_and_float_ranks_of_random_graphs(seed):
+    net = random_graph_case(seed)[0]
+    data = np.random.default_rng(seed).normal(size=(12, net.inputs))
+    choices = [reference_graphs.choices_at(net, point) for point in data]
+    heavy = [own for own in set(choices) if choices.count(own) >= 3]
+    found = fd.effective_dimension(net, "1/4", data)
+    assert found.effective_regions == len(heavy)
+    assert_proved(found, reference_graphs.dimension_of_regions(net, heavy))
+    assert check_value(dimension_certificate(found))
+    assert fd.numeric_rank(net, points=data).exact_at_points == reference_graphs.dimension(net, points=data)
+
+
+def test_a_box_that_fixes_an_input_is_the_slice_through_it():
+    net = fd.Network.random((3, 4, 3, 2), 2)
+    rng = np.random.default_rng(0)
+    inside = [[x, 0.5, z] for x, z in rng.uniform(-9, 9, (300, 2))]
+    result = fd.dimension(net, "-9:9,0.5:0.5,-9:9")
+    assert reference.dimension(net, points=inside) <= result.value < fd.dimension(net, (-9, 9)).value
+    first, *rest = net.layers
+    folded = (first.weights[:, [0, 2]], first.biases + first.weights[:, 1] / 2)
+    assert_proved(result, fd.dimension(fd.Network([folded, *rest]), (-9, 9)).value)
+    assert check_value(dimension_certificate(result))
+
+
+def test_the_edge_of_a_clamp_is_a_wall():
+    net = fd.Network([([[1]], [1]), ([[1]], None)], clamp=[(0, 1)])
+    with pytest.raises(fd.InputError, match="clamp of input 1"):
+        fd.dimension(net, points=[[1]])

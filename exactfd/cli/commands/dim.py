@@ -1,13 +1,19 @@
 """`exactfd dim`."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from exactfd.cli import data_options, options
 from exactfd.cli.output import NO_SINGLE_VALUE, note, print_json, progress_bar
+from exactfd.core.budget import Ending, until_stopped
 from exactfd.core.files import check_writable
 from exactfd.errors import ExactfdError, InputError
+
+if TYPE_CHECKING:
+    from exactfd.rank.numeric.comparison import NumericRank
 
 
 @click.command()
@@ -80,15 +86,25 @@ def command(
     if numeric and not result.interrupted:
         from exactfd.rank.numeric.comparison import numeric_rank
 
-        try:
-            compared = numeric_rank(network, box, batch, result, budget=budget)
-        except (ExactfdError, KeyboardInterrupt) as error:  # the exact result stands without it
-            report["numeric"] = None
-            note(f"There is no float rank: {str(error) or 'interrupted'}.")
-        else:
-            report["numeric"] = compared.to_json()
-            if not as_json:
-                click.echo(compared)
+        compared = _float_rank(partial(numeric_rank, network, box, batch, result, budget=budget))
+        report["numeric"] = compared and compared.to_json()
+        if compared and not as_json:
+            click.echo(compared)
     if as_json:
         print_json(report)
     return NO_SINGLE_VALUE if result.value is None else 0
+
+
+def _float_rank(compute: Callable[[], "NumericRank"]) -> "NumericRank | None":
+    """None if it fails or is interrupted: the exact result stands without it."""
+    found = []
+
+    def work() -> None:
+        try:
+            found.append(compute())
+        except ExactfdError as error:
+            note(f"There is no float rank: {error}.")
+
+    if until_stopped(work) is Ending.INTERRUPTED:
+        note("There is no float rank: interrupted.")
+    return found[0] if found else None

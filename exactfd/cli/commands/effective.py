@@ -36,9 +36,10 @@ def command(
     reading: dict[str, Any],
     as_json: bool,
     **source: Any,
-) -> None:
+) -> int:
     """The effective dimension of NET at every epsilon, or its expected dimension at every batch size."""
     from exactfd.rank.effective import batch_curve, staircase
+    from exactfd.rank.effective.stairs import Staircase
 
     given: dict[str, Any] = {"largest": largest, "trials": trials}
     sizes = {name: value for name, value in given.items() if value is not None}
@@ -57,3 +58,4 @@ def command(
             else staircase(network, zeros=zeros, **given)
         )
     results.deliver(found, table, plot, as_json)
+    return output.NO_SINGLE_VALUE if isinstance(found, Staircase) and not found.proved else 0

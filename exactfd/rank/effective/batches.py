@@ -135,7 +135,11 @@ def batch_curve(
             times, gates, points = (
                 _simulate(line, top, rng) if simulated else _draw(net, weights, domain, top, rng, limit)
             )
-            ranks.append(prefix_ranks(net, gates, points, times.searchsorted(sizes, "right").tolist(), limit))
+            found = prefix_ranks(net, gates, points, times.searchsorted(sizes, "right").tolist(), limit)
+            if any(rank.lower < rank.upper for rank in found):
+                limit.check()
+                raise InputError(f"the rank of {top:,} points of this network is too large to prove")
+            ranks.append([rank.lower for rank in found])
     except OutOfBudget as error:
         if not ranks:
             raise OutOfBudget(

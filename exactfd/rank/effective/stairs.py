@@ -18,15 +18,18 @@ class Step(NamedTuple):
     """From this `epsilon` down to the next step's, so many `regions`, of that total `measure`, are effective.
 
     `epsilon` is a region's mass, rounded; `text` keeps a rational one exact, and a tiny one from
-    underflowing. A step is not `certain` if it joins masses that were too close to put in order.
+    underflowing. A step is not `certain` if it joins masses that were too close to put in order. `lower` and
+    `upper` are proved, and `dimension` is None unless they meet.
     """
 
     epsilon: float
-    dimension: int
+    dimension: int | None
     regions: int
     measure: float
     text: str
     certain: bool
+    lower: int
+    upper: int
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,6 +40,10 @@ class Staircase(Tabular):
     measure: str
     architecture_bound: int
     notes: tuple[str, ...]
+
+    @property
+    def proved(self) -> bool:
+        return all(step.dimension is not None for step in self.rows)
 
     def to_json(self) -> dict[str, Any]:
         steps = [step._asdict() for step in self.rows]
@@ -52,16 +59,20 @@ class Staircase(Tabular):
 
         steps = [step for step in reversed(self.rows) if step.epsilon >= _LEAST_DRAWN]
         x = [steps[0].epsilon / 3 if steps else _LEAST_DRAWN, *(step.epsilon for step in steps), 1]
-        y = [*(step.dimension for step in steps), 0]
+        y = [*(step.lower for step in steps), 0]
         axes = {"xlabel": "epsilon", "ylabel": "effective dimension", "xscale": "log"}
-        panel = Panel([Curve("proved", x, [y[0], *y], "steps")], axes, {"bound": self.architecture_bound})
+        panel = Panel(
+            [Curve("proved" if self.proved else "at least", x, [y[0], *y], "steps")],
+            axes,
+            {"bound": self.architecture_bound},
+        )
         draw_curves(path, self._frame()[0].rstrip(":"), panel)
 
     def _show(self, row: Step) -> dict[str, str]:
         epsilon = f"{row.epsilon:.6g}" if row.epsilon > 1e-300 or "/" in row.text else f"{row.text:.30}"
         return {
             "epsilon up to": epsilon,
-            "dimension": f"{row.dimension:,}",
+            "dimension": f"{row.lower:,}" + (f" to {row.upper:,}" if row.dimension is None else ""),
             "regions": f"{row.regions:,}",
             "their measure": f"{row.measure:.6f}",
         }
@@ -79,7 +90,9 @@ def staircase(
     budget: float | None = DEFAULT_SECONDS,
     progress: Progress | None = None,
 ) -> Staircase:
-    """The proved effective dimension at every epsilon. It raises `OutOfBudget` if the time ends first.
+    """The effective dimension at every epsilon, or proved bounds on it if the time ends first.
+
+    It raises `OutOfBudget` if even the regions were not weighed by then.
 
     >>> net = Network([([[1], [1]], [0, -1]), ([[1, 1]], [0])])
     >>> [(step.text, step.dimension) for step in staircase(net, "cauchy").rows]
@@ -87,7 +100,8 @@ def staircase(
     """
     weights, domain = pose(net, measure, box, zeros)
     weighed = weigh(net, weights, domain, Budget(budget, progress))
-    levels, notes = list(weighed.masses.levels()), list(net.notes)
+    levels = list(weighed.masses.levels())
+    notes = list(net.notes)
     if faults := [gate for gate in weighed.faults if gate >= 0]:
         fault = f"{net.gate_name(faults[0])} is exactly 0"
         if zeros == "exclude" and len(faults) == len(weighed.faults):
@@ -95,10 +109,21 @@ def staircase(
         notes.append(f"{len(faults):,} of the regions are not parametrically smooth: {fault} on one")
     counted = [[i for i in level.regions if zeros != "exclude" or weighed.faults[i] < 0] for level in levels]
     ranks = weighed.ranks([i for regions in counted for i in regions], list(accumulate(map(len, counted))))
-    steps, regions, total = [], 0, 0.0
+    steps = []
+    regions = 0
+    total = 0.0
     for level, rank in zip(levels, ranks, strict=True):
-        regions, total = regions + len(level.regions), min(1.0, total + len(level.regions) * level.rounded)
-        steps.append(Step(level.rounded, rank, regions, total, level.text, level.certain))
+        regions += len(level.regions)
+        total = min(1.0, total + len(level.regions) * level.rounded)
+        value = rank.lower if rank.lower == rank.upper else None
+        steps.append(Step(level.rounded, value, regions, total, level.text, level.certain, *rank))
+    if any(step.dimension is None for step in steps):
+        ended = not weighed.budget.remaining
+        notes.append(
+            "the budget ended; a longer one may close the gaps"
+            if ended
+            else "some ranks are too large to prove"
+        )
     if not levels:
         notes.append("no region has any mass, so the dimension is 0 at every epsilon")
     if not all(level.certain for level in levels):

@@ -12,12 +12,13 @@ from exactfd.core.budget import DEFAULT_SECONDS, Budget
 from exactfd.core.numbers import nearest_floats
 from exactfd.errors import InputError
 from exactfd.geometry import nonsmooth, stream
-from exactfd.geometry.points import on_walls, signs_at
+from exactfd.geometry.maxima import region_patterns
+from exactfd.geometry.points import first_wall, signs_at
 from exactfd.network import Network
 from exactfd.rank import subsets, univariate
 from exactfd.rank.effective.masses import Counts, Intervals
 from exactfd.rank.effective.measures import Data, Law, Measure, check_one_input, read_measure
-from exactfd.rank.effective.prefixes import prefix_ranks
+from exactfd.rank.effective.prefixes import Rank, prefix_ranks
 from exactfd.rank.evidence import Evidence
 from exactfd.rank.question import Question
 from exactfd.rank.result import Dimension
@@ -27,6 +28,8 @@ from exactfd.rank.univariate.line import PLACES, End, exact, fraction, inside, s
 def pose(net: Network, measure: Any, box: Any, zeros: str | None) -> tuple[Measure, Box]:
     """Check a user's arguments, and return the measure and the domain."""
     domain = Question.pose(net, box, zeros=zeros).box
+    if domain.fixed:
+        raise InputError("a measure of regions needs a box with an interior: give each input a range")
     return read_measure(measure, net, domain), domain
 
 
@@ -54,7 +57,9 @@ class Weighed(ABC):
     complete: bool
 
     def __init__(self, net: Network, domain: Box, budget: Budget) -> None:
-        self.net, self.domain, self.budget = net, domain, budget
+        self.net = net
+        self.domain = domain
+        self.budget = budget
 
     @abstractmethod
     def gates(self, regions: Sequence[int]) -> np.ndarray: ...
@@ -78,7 +83,7 @@ class Weighed(ABC):
         gates = self.gates(list(groups)).repeat([len(points) for points in groups.values()], axis=0)
         return subsets.span_dimension(self.net, gates, np.concatenate(list(groups.values())), self.budget)
 
-    def ranks(self, regions: Sequence[int], cuts: Sequence[int]) -> list[int]:
+    def ranks(self, regions: Sequence[int], cuts: Sequence[int]) -> list[Rank]:
         """The dimension over `regions[:cut]` for each of the rising `cuts`."""
         return prefix_ranks(self.net, self.gates(regions), None, cuts, self.budget)
 
@@ -95,6 +100,19 @@ def within(points: np.ndarray, box: Box) -> np.ndarray:
                 for row in np.flatnonzero(kept & (rounded == bound)):
                     kept[row] = sign * Fraction(column[row]) >= sign * end
     return kept
+
+
+def in_regions(net: Network, signs: np.ndarray) -> np.ndarray:
+    """For the signs at some points, whether each lies strictly inside a region."""
+    patterns = region_patterns(net, signs)
+    inside = np.ones(len(patterns), bool)
+    known: dict[bytes, bool] = {}
+    for row in np.flatnonzero((patterns == 0).any(axis=1)):
+        key = patterns[row].tobytes()
+        if key not in known:
+            known[key] = first_wall(net, patterns[row], patterns[row] == 0) < 0
+        inside[row] = known[key]
+    return inside
 
 
 def inner_points(net: Network, points: np.ndarray, domain: Box) -> np.ndarray:
@@ -117,9 +135,10 @@ class Reached(Weighed):
 
     def _sort(self, points: np.ndarray) -> tuple[np.ndarray, list[list[int]]]:
         signs = signs_at(self.net, points, self.budget)
+        patterns = region_patterns(self.net, signs)
         members: dict[bytes, list[int]] = {}
-        for row in np.flatnonzero(on_walls(self.net, points, signs) < 0).tolist():
-            members.setdefault(signs[row].tobytes(), []).append(row)
+        for row in np.flatnonzero(in_regions(self.net, signs)).tolist():
+            members.setdefault(patterns[row].tobytes(), []).append(row)
         return signs[[rows[0] for rows in members.values()]], list(members.values())
 
     def gates(self, regions: Sequence[int]) -> np.ndarray:
@@ -129,8 +148,9 @@ class Reached(Weighed):
         return self._points[self._members[region][0]]
 
     def group(self, points: np.ndarray) -> tuple[list[np.ndarray], int]:
-        members = {signs.tobytes(): rows for signs, rows in zip(*self._sort(points), strict=True)}
-        groups = [points[members.get(signs.tobytes(), [])] for signs in self._signs]
+        signs, rows = self._sort(points)
+        members = dict(zip(map(bytes, region_patterns(self.net, signs)), rows, strict=True))
+        groups = [points[members.get(bytes(own), [])] for own in region_patterns(self.net, self._signs)]
         return groups, len(points) - sum(map(len, members.values()))
 
 
@@ -186,7 +206,7 @@ class Line(Weighed):
         if end is None:
             return False
         point = np.array([[fraction(end)]])
-        return bool(on_walls(self.net, point, signs_at(self.net, point))[0] < 0)
+        return bool(in_regions(self.net, signs_at(self.net, point))[0])
 
 
 class ShallowLine(Line):
@@ -194,7 +214,8 @@ class ShallowLine(Line):
 
     def _cut(self, domain: Box) -> None:
         self._shallow = univariate.Shallow(self.net, domain, self.budget)
-        self.ends, self.faults = self._shallow.ends, self._shallow.faults
+        self.ends = self._shallow.ends
+        self.faults = self._shallow.faults
 
     def dimension(self, regions: Sequence[int]) -> Dimension:
         value = self._shallow.rank(regions)
@@ -203,7 +224,8 @@ class ShallowLine(Line):
 
     def batch_dimension(self, groups: dict[int, np.ndarray]) -> Dimension:
         singles = [region for region, points in groups.items() if points[0, 0] == points[-1, 0]]
-        value, general = self._shallow.batch_rank(groups, singles), super().batch_dimension
+        value = self._shallow.batch_rank(groups, singles)
+        general = super().batch_dimension
         if value is None:
             return general(groups)
 
@@ -221,6 +243,6 @@ class ShallowLine(Line):
         sizes = self.net.parameters, self.net.architecture_bound
         return Dimension(value, value, value, "proved", *sizes, gather=gather)
 
-    def ranks(self, regions: Sequence[int], cuts: Sequence[int]) -> list[int]:
+    def ranks(self, regions: Sequence[int], cuts: Sequence[int]) -> list[Rank]:
         known = [0, *self._shallow.profile(regions)]
-        return [known[cut] for cut in cuts]
+        return [Rank(known[cut], known[cut]) for cut in cuts]

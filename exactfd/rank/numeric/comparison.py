@@ -9,6 +9,7 @@ from exactfd.jacobian.batches import groups
 from exactfd.network import Network
 from exactfd.rank.functional import dimension
 from exactfd.rank.numeric.core import sample, singular_values
+from exactfd.rank.question import Question
 from exactfd.rank.result import Dimension
 from exactfd.rank.subsets import span_dimension
 
@@ -73,16 +74,18 @@ def numeric_rank(
     >>> found.rank < 256, found.cause
     (True, 'missed regions')
     """
-    inner = sample(net, net.inner_box(box), seed) if points is None else net.inner_points(points)
-    values, cut = singular_values(net, inner, Budget(budget))
+    question = Question.pose(net, box, points)
+    circuit = question.net
+    inner = sample(circuit, question.domain, seed) if points is None else net.inner_points(points)
+    values, cut = singular_values(circuit, inner, Budget(budget))
     rank = int((values > cut).sum())
     exact = exact or dimension(net, box, points, budget=budget)
-    gates = signs_at(net, inner) > 0
-    there = exact.value if points is not None else span_dimension(net, gates, inner, Budget(budget)).value
+    gates = signs_at(circuit, inner) > 0
+    there = exact.value if points is not None else span_dimension(circuit, gates, inner, Budget(budget)).value
     return NumericRank(
         rank,
         len(inner),
-        len(groups(gates)),
+        len(groups(gates & circuit.deciding(gates))),
         cut,
         tuple(values[max(0, rank - _SHOWN) : rank].tolist()),
         tuple(values[rank : rank + _SHOWN].tolist()),

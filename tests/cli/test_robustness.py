@@ -35,7 +35,7 @@ QUICK = {
     "sequences 1,1,1,1 --jobs 1": ["--output x.json", "--out x"],
     "realise 1,1,1 --pattern 0 --pattern 1": ["--witness x.json"],
     "jacobian 1,1,1 --pattern 1": [],
-    "architecture 1,2,1": ["--witness x.json"],
+    "architecture 1,2,1": ["--witness x.json", "--certificate x.json"],
     "verify liang-2.1.4": ["--report x.html"],
     "survey 1,3,1 --count 2 --jobs 1": ["--output x.csv", "--plot x.png", "--out x"],
     "reproduce liang-fig-2.3 --jobs 1 --out results": ["--out x"],

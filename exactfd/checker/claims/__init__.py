@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Protocol
 
+from exactfd.checker.claims.architecture import ArchitectureClaim
 from exactfd.checker.claims.dimension import DimensionClaim
 from exactfd.checker.claims.points import PointsClaim
 from exactfd.checker.claims.regions import RegionsClaim
@@ -24,4 +25,5 @@ CLAIMS: dict[str, Callable[[Any], Claim]] = {
     "regions": RegionsClaim,
     "relations": RelationsClaim,
     "points": PointsClaim,
+    "architecture": ArchitectureClaim,
 }

@@ -96,6 +96,8 @@ def test_the_theorem_answers_at_any_size():
 
 def test_the_command(cli, tmp_path):
     found = cli("architecture", "1,1,1,2,1,1,1", "--witness", tmp_path / "w.json", "--json").json
+    assert cli("architecture", "1,5,4,1", "--witness", tmp_path / "w.nnet").status == 0
+    assert cli("dim", tmp_path / "w.nnet", "--json").json["dimension"] == 30
     assert [found[key] for key in ("maximum", "lower", "upper", "architecture_bound")] == [8, 8, 8, 9]
     assert cli("dim", tmp_path / "w.json", "--json").json["dimension"] == 8
     assert "is 16 of at most 16, proved" in cli("architecture", "1,3,3,1").out

@@ -5,6 +5,7 @@ import click
 from exactfd.cli import options
 from exactfd.cli.output import NO_SINGLE_VALUE, note, print_json, progress_bar
 from exactfd.core.files import check_writable
+from exactfd.formats.writers import check_suffix
 from exactfd.symbolic.maxima import maximal_dimension
 
 
@@ -26,6 +27,8 @@ def command(
     as_json: bool,
 ) -> int:
     """The greatest dimension of ARCH, such as 1,3,3,1, over all values of its parameters."""
+    if witness is not None:
+        check_suffix(witness)
     check_writable(witness, certificate)
     with progress_bar() as progress:
         found = maximal_dimension(

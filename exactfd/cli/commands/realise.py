@@ -6,6 +6,7 @@ from exactfd.cli.options import json_option
 from exactfd.cli.output import NO_SINGLE_VALUE, note, print_json
 from exactfd.core.budget import DEFAULT_SECONDS
 from exactfd.core.files import check_writable
+from exactfd.formats.writers import check_suffix
 from exactfd.symbolic.notation import formula
 from exactfd.symbolic.sequences import realise
 
@@ -24,6 +25,8 @@ def command(
     architecture: str, patterns: tuple[str, ...], witness: str | None, budget: float, as_json: bool
 ) -> int:
     """Decide whether a generic network of ARCH, which has one input, has this sequence of patterns."""
+    if witness is not None:
+        check_suffix(witness)
     check_writable(witness)
     found = realise(architecture, patterns, budget)
     if witness is not None and found.witness is None:

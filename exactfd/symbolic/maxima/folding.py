@@ -15,8 +15,8 @@ import numpy as np
 from exactfd.network import Network
 from exactfd.symbolic.maxima.rewriting import Widths
 
-HALF = Fraction(1, 2)
-_MARGIN = 2  # the batch goes so far past the outer thresholds, which leaves room to round its ends outward
+_OUTER_CLIMB = Fraction(3, 2)  # of a sawtooth's end pieces: they cross 0, and stop short of the extremes
+_MARGIN = 2  # the batch goes so far past the outer thresholds, which keeps the end pieces' slopes below 1
 
 
 def folded_network(widths: Widths, output_relu: bool = False) -> Network:
@@ -139,10 +139,18 @@ def _tent(low: Fraction, high: Fraction) -> list[Fraction]:
 def _sawtooth(low: Fraction, high: Fraction, width: int) -> list[Fraction]:
     """Slopes from about -1/2 at `low` to 1 at the first threshold, to -1 at the third, to 1, -1, ...
 
-    The last ends half way to the other extreme. The second is the sum of its neighbours, as it must be.
+    The last ends about half way to the other extreme. The second is the sum of its neighbours, as it must be.
     """
-    rise = 3 * HALF / (1 - math.floor(low))
+    rise = _short(_OUTER_CLIMB / (1 - low))
     fall = -1 - rise / 2
     teeth = [Fraction(2 * (-1) ** piece) for piece in range(width - 3)]
-    last = 3 * HALF * (-1) ** (width - 1) / (math.ceil(high) - width)
+    last = _short(_OUTER_CLIMB / (high - width)) * (-1) ** (width - 1)
     return [rise, rise + fall, fall, *teeth, last]
+
+
+def _short(value: Fraction) -> Fraction:
+    """Rounded down to three binary digits, so that every format can hold the network."""
+    unit = Fraction(1)
+    while 4 * unit > value:
+        unit /= 2
+    return value // unit * unit

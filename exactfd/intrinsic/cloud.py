@@ -101,9 +101,10 @@ def first_occurrences(data: np.ndarray, rounding: Rounding = EXACT) -> np.ndarra
 
 
 def _merge_equal_rows(data: np.ndarray, places: np.ndarray, first: np.ndarray) -> None:
-    _, which, counts = np.unique(places, return_inverse=True, return_counts=True)
+    ordered = np.sort(places)
+    shared_places = ordered[1:][ordered[1:] == ordered[:-1]]
     seen: dict[bytes, int] = {}
-    for row in np.flatnonzero(counts[which] > 1).tolist():
+    for row in np.flatnonzero(np.isin(places, shared_places)).tolist():
         content = (data[row] + 0).tobytes()  # adding 0 turns -0.0 into 0.0
         first[row] = seen.setdefault(content, row)
 
@@ -113,8 +114,8 @@ def _merge_rounded_rows(
 ) -> np.ndarray:
     from exactfd.intrinsic.pairs import leaders
 
-    rows = np.unique(first)
-    rows = rows[np.argsort(places[rows], kind="stable")]
+    rows = kept_rows(first)
+    rows = rows[np.argsort(places[rows])]
     leader = leaders(data, rows, places[rows], window, *rounding)
     earliest = np.arange(len(data))
     np.minimum.at(earliest, leader, rows)
@@ -123,6 +124,11 @@ def _merge_rounded_rows(
     return merged[first]
 
 
+def kept_rows(first: np.ndarray) -> np.ndarray:
+    """The rows that are their own `first_occurrences`."""
+    return np.flatnonzero(first == np.arange(len(first)))
+
+
 def distinct(data: np.ndarray, rounding: Rounding = EXACT) -> Cloud:
     """The rows that repeat no earlier one."""
-    return Cloud(data, np.unique(first_occurrences(data, rounding)), rounding)
+    return Cloud(data, kept_rows(first_occurrences(data, rounding)), rounding)

@@ -7,6 +7,7 @@ influences. That counts each a_ij^2 twice, once within z_i, and so they are take
 """
 
 import math
+from statistics import NormalDist
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from exactfd.intrinsic.neighbourhoods import Neighbourhoods
 # These estimators scatter more than the terms that stand in for them. The factors were set by simulation on
 # tori, cubes, normal data and a mixture; `python -m benchmarks.lid --coverage` measures the result.
 _WIDENING = {"alid": 1.35, "twonn": 1.15, "gride": 1.08}
+_MANY_DEGREES = 50  # of freedom, from which the first term gives the quantile to one part in a thousand
 
 
 class Jackknife:
@@ -54,8 +56,6 @@ class Jackknife:
         terms = np.concatenate(self._terms)
         if len(terms) < 2:
             return None
-        from scipy.special import stdtrit
-
         own_rows = np.concatenate(self._own_rows)
         deviations = terms - terms.mean()
         is_member = own_rows >= 0
@@ -65,8 +65,18 @@ class Jackknife:
         squares = max(squares - self._counted_twice, deviations @ deviations)
         relative_error = math.sqrt(squares / len(terms) / (len(terms) - 1)) / terms.mean()
         relative_error *= _WIDENING.get(method, 1)
-        factor = math.exp(stdtrit(len(terms) - 1, 0.975) * relative_error)
+        factor = math.exp(_student_quantile(len(terms) - 1) * relative_error)
         return dimension / factor, dimension * factor
+
+
+def _student_quantile(degrees: int) -> float:
+    """At 97.5%. From `_MANY_DEGREES` on, Fisher's expansion spares importing scipy, a tenth of a second."""
+    if degrees >= _MANY_DEGREES:
+        z = NormalDist().inv_cdf(0.975)
+        return z + (z**3 + z) / (4 * degrees)
+    from scipy.special import stdtrit
+
+    return float(stdtrit(degrees, 0.975))
 
 
 def expected_log_ratio(k: int) -> float:

@@ -8,7 +8,15 @@ import numpy as np
 
 from exactfd.errors import InputError
 from exactfd.formats.data.rows import as_rows
-from exactfd.intrinsic.cloud import Cloud, Rounding, blocks, distinct, first_occurrences, rounding_of
+from exactfd.intrinsic.cloud import (
+    Cloud,
+    Rounding,
+    blocks,
+    distinct,
+    first_occurrences,
+    kept_rows,
+    rounding_of,
+)
 
 METRICS = ("euclidean", "manhattan", "cosine", "precomputed")
 _SAFE_EXPONENT = 200  # data beyond 2^200, or all under 2^-200, is rescaled so that its squares are floats
@@ -81,7 +89,7 @@ def metric_space(X: Any, queries: Any = None, metric: str | None = None) -> Metr
     if metric == "precomputed":
         return _space_of_distances(matrices, unit)
     first = first_occurrences(matrices[-1], rounding)
-    asked = Cloud(matrices[-1], np.unique(first), rounding)
+    asked = Cloud(matrices[-1], kept_rows(first), rounding)
     reference = asked if queries is None else distinct(matrices[0], rounding)
     return MetricSpace(reference, asked, first, metric or "euclidean", unit)
 
@@ -138,10 +146,10 @@ def _space_of_distances(matrices: list[np.ndarray], unit: float) -> MetricSpace:
         first[part] = is_same.argmax(axis=1)
     while (first != first[first]).any():
         first = first[first]
-    reference = Cloud(distances, np.unique(first))
+    reference = Cloud(distances, kept_rows(first))
     if len(matrices) == 1:
         return MetricSpace(reference, reference, first, "precomputed", unit)
     if matrices[1].min() < 0:
         raise InputError("the queries are no distances: one is negative")
     first = first_occurrences(matrices[1])
-    return MetricSpace(reference, Cloud(matrices[1], np.unique(first)), first, "precomputed", unit)
+    return MetricSpace(reference, Cloud(matrices[1], kept_rows(first)), first, "precomputed", unit)

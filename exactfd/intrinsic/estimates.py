@@ -22,8 +22,8 @@ MAX_PAIRED_K = 2_000  # alid and tle take k^2 steps a point
 class Estimates:
     """`values[i]` is the estimate at row `rows[i]`. Summaries count a repeated row once.
 
-    `dimension` pools the estimates by their harmonic mean (MacKay and Ghahramani, 2005), which no outlier
-    can multiply. `interval` holds its sampling error at 95%, and not the estimator's bias.
+    `dimension` pools the estimates by their harmonic mean, which no outlier can multiply.
+    `interval` holds its sampling error at 95%, and not the estimator's bias.
     `distinct` is the number of different rows in the data, and `repeats` that of the others.
     """
 

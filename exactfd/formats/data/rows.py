@@ -22,7 +22,7 @@ def as_rows(data: Any, place: str = "the data") -> np.ndarray:
         raise InputError(f"{place} has shape {array.shape}: expected a row for each point")
     if array.size // len(array) > MAX_COLUMNS:
         raise InputError(f"{place} has more than the limit of {MAX_COLUMNS:,} columns")
-    rows = np.ascontiguousarray(array, dtype=_least_type(array)).reshape(len(array), -1)
+    rows: np.ndarray = np.ascontiguousarray(array, dtype=_least_type(array)).reshape(len(array), -1)
     if not np.isfinite([rows.min(), rows.max()]).all():
         raise InputError(f"{place}: {_first_not_finite(rows)}; drop or fill such rows")
     return rows

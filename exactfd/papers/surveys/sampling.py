@@ -169,6 +169,7 @@ def _is_plausible(study: Study, bound: int, seeds: tuple[int, int], rows: Any) -
 
 def _measure(study: Study, seed: int) -> dict[str, Any]:
     net = study.network(seed)
+    of_regions = {}
     if study.mechanisms:
         from exactfd.rank.symmetries import symmetries
 
@@ -179,9 +180,11 @@ def _measure(study: Study, seed: int) -> dict[str, Any]:
     else:
         from exactfd.rank.effective import effective_dimension
 
-        found = effective_dimension(
+        effective = effective_dimension(
             net, study.epsilon, measure=study.measure, box=study.box, budget=study.budget
         )
+        of_regions = {name: getattr(effective, name) for name in ("effective_regions", "effective_measure")}
+        found = effective
     if found.interrupted:
         raise KeyboardInterrupt
     value = found.value if found.status == "proved" else None
@@ -191,9 +194,8 @@ def _measure(study: Study, seed: int) -> dict[str, Any]:
         "lower": found.lower,
         "upper": found.upper,
         "status": found.status,
+        **of_regions,
     }
-    if study.epsilon is not None:
-        row |= {"effective_regions": found.effective_regions, "effective_measure": found.effective_measure}
     if study.numeric:
         from exactfd.rank.numeric import sampled_rank
 

@@ -80,7 +80,7 @@ def figure_5(context: Context) -> Outcome:
 
 
 def _neuron_of(stored: dict[str, Any]) -> Neuron:
-    sets = {side: ActivationSet(**stored[side]) for side in ("high", "low")}
+    sets: dict[str, Any] = {side: ActivationSet(**stored[side]) for side in ("high", "low")}
     return Neuron(**stored | sets)
 
 

@@ -157,7 +157,7 @@ def backpropagation_on(net: Network, derivative: Derivative = OpenPaths.derivati
         return Finding("not-checkable", "none", f"a neuron is 0 at each of {len(drawn)} random points")
     for x in points:
         paths = open_paths(net, at=x)
-        edges = list(paths.skeleton.edges())
+        edges = [edge for edge in paths.skeleton.edges() if isinstance(edge, Edge)]  # in a chain, all
         at_x = dict(zip(paths.inputs, map(sympy.Rational, x), strict=True))
         live = [edge for edge in edges if paths.outgoing(edge.layer, edge.target)] or edges
         short = [edge for edge in live if _terms(paths, edge) <= _MOST_PATHS]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from exactfd.certificates.document import Json, indices, number
-from exactfd.facts.evidence import Cube, Halve, Known, Proof, Split, Step, in_order
+from exactfd.facts.evidence import Cube, Halve, Intervals, Known, Proof, Split, Step, in_order
 
 
 def spell_facts(proofs: Iterable[Proof]) -> list[Json]:
@@ -32,6 +32,8 @@ def _cube(cube: Cube) -> Json:
 def _step(step: Step, number_of: dict[Cube, int]) -> Json:
     if isinstance(step, Halve):
         return {"step": "halve", "coordinate": int(step.input)}
+    if isinstance(step, Intervals):
+        return {"step": "intervals"}
     if isinstance(step, Split):
         return {"step": "split", "gate": int(step.gate), "sign": int(step.sign)}
     if isinstance(step, Known):

@@ -20,6 +20,8 @@ def spell_kernel(found: KernelVectors, circuit: Network, places: list[int] | Non
         proof["exempt"] = [places[point] for point in found.exempt]
     if found.proofs is not None:
         proof["facts"] = spell_facts(found.proofs)
+    if found.unused:
+        proof["unused"] = indices(found.unused)
     return proof
 
 

@@ -1,31 +1,53 @@
-"""Looking for a point of a cube by gradient steps: each reflects the point in a wall that it is behind."""
+"""Looking for a point of a cube by gradient steps: each reflects the point in a wall that it is behind.
+
+A walk takes one point through a small network many times, so it has compiled passes of its own. They hold
+the inputs and each layer's values in one array, each followed by the constant 1.
+"""
+
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from exactfd.core.jit import jit
-from exactfd.facts.balanced import Balanced, Witness
-from exactfd.facts.evidence import Cube
+from exactfd.facts.balanced import Balanced
+from exactfd.facts.evidence import Cube, Witness
 
 _POOL = 256  # random points, of which those nearest to a cube are tried first
+_POOL_PRODUCTS = 1 << 29  # a large network gets a smaller pool
 _STEPS = 40  # a start that has not arrived by then is nearly always circling
-_WORK = 1 << 26  # products in one call, so that the clock is looked at often
+_WALK_PRODUCTS = 1 << 26  # in one call, so that the budget is looked at often
 _OVERSHOOT = 1.6  # between projecting (1) and reflecting (2)
 _INSET = 2.0**-24  # keeps points off the domain's faces, and off the walls that an LP's vertex is on
 _MAX_WHITENED = 64  # inputs; past this a dense preconditioner costs more than the network
+_CALL_COST = 40_000  # operations of a search besides its steps
+_INPUT_COST = 3000  # operations to verify one coordinate of a witness
+_SIGNS_COST = 8  # operations for each product, to verify a witness's signs
+_DENSE = -1  # in the place of a layer's first source
+
+
+class _Rows(NamedTuple):
+    """Unit u has the weights starts[u] to starts[u + 1]. Only those of sparse layers have `sources`."""
+
+    layout: np.ndarray  # for each layer: its fan-in, width, gates, first unit and first source
+    starts: np.ndarray
+    sources: np.ndarray
+    weights: np.ndarray
 
 
 class Descent:
     def __init__(self, model: Balanced, rng: np.random.Generator) -> None:
-        self.model, self.rng = model, rng
-        self.weights = np.concatenate([np.zeros(0), *(matrix.ravel() for matrix in model.matrices)])
-        self.layout = np.array([(a.fan_in, a.width, a.relu) for a in model.layers], np.int64).reshape(-1, 3)
-        self.low, self.high = model.low + _INSET, model.high - _INSET
-        self.metric = np.zeros((0, 0))
-        if model.layers and model.domain.is_whole and model.net.inputs <= _MAX_WHITENED:
-            # Steps are measured in the first layer's pre-activations, where its narrow cones are wide.
-            first = model.matrices[0][:, :-1]
-            self.metric = np.linalg.inv(first.T @ first + 1e-6 * np.eye(model.net.inputs))
-        self._pool: tuple[np.ndarray, np.ndarray] | None = None
+        self.model = model
+        self.rng = rng
+        self.low = model.low + _INSET
+        self.high = model.high - _INSET
+        self._work = 0.0
+
+    def take_work(self) -> float:
+        """The operations done since the last call."""
+        work = self._work
+        self._work = 0.0
+        return work
 
     def draw(self, count: int) -> np.ndarray:
         """Random points at many scales; on a bounded side, half of them are spread over all of it."""
@@ -38,99 +60,206 @@ class Descent:
 
     def nearest(self, cube: Cube, count: int) -> np.ndarray:
         """The points of a random pool that violate a cube least."""
-        if self._pool is None:
-            h = points = self.draw(_POOL).clip(self.low, self.high)
-            values = []
-            with np.errstate(all="ignore"):
-                for matrix, layer in zip(self.model.matrices, self.model.layers, strict=True):
-                    z = h @ matrix[:, :-1].T + matrix[:, -1]
-                    h = np.maximum(z, 0) if layer.relu else z
-                    values.append(z / (np.abs(z).sum(axis=1, keepdims=True) + _INSET))
-            self._pool = points, np.hstack([points[:, :0], *values]).T
-        points, pooled = self._pool
-        units, sides = self._literals(cube)
-        margins = (pooled[units] * sides[:, None]).min(axis=0, initial=np.inf)
+        points, values = self._pool
+        places, sides = self._literals(cube)
+        margins = (values[places] * sides[:, None]).min(axis=0, initial=np.inf)
         return points[np.argsort(-margins)[:count]]
 
     def search(self, cube: Cube, starts: np.ndarray) -> Witness | None:
         """Walk from each start in turn, and verify exactly the first point that seems to satisfy the cube."""
-        count = max(1, _WORK // (_STEPS * max(1, len(self.weights))))
-        points = starts[:count] + _INSET * self.rng.normal(size=starts[:count].shape)
-        layout = self.layout[: self.model.depth(cube)]
-        units, sides = self._literals(cube)
-        found = _walk(self.weights, layout, self.metric, self.low, self.high, units, sides, points)
+        model = self.model
+        depth = model.depth(cube)
+        rows = self._rows._replace(layout=self._rows.layout[:depth])
+        products = max(1, int(rows.starts[model.offsets[depth]]))
+        starts = starts[: max(1, _WALK_PRODUCTS // (_STEPS * products))]
+        points = starts + _INSET * self.rng.normal(size=starts.shape)
+        places, sides = self._literals(cube)
+        found, steps = _walk(*rows, self._metric, self.low, self.high, places, sides, points)
+        self._work += _CALL_COST + steps * (products + 20 * int(model.offsets[depth]))
         if found < 0 or not np.isfinite(points[found]).all():
             return None
-        return self.model.witness(self.model.exact_points(points[found].copy()), cube)
+        self._work += 8 * _CALL_COST + _INPUT_COST * model.net.inputs + _SIGNS_COST * model.net.products
+        return model.witness(model.exact_points(points[found].copy()), cube)
 
     def _literals(self, cube: Cube) -> tuple[np.ndarray, np.ndarray]:
-        return self.model.unit_of[[gate for gate, _ in cube]], np.array([2.0 * on - 1 for _, on in cube])
+        """Where each literal's unit is in the array of values, and the sign that it asks for."""
+        units = self.model.unit_of[[gate for gate, _ in cube]]
+        places = units + self.model.layer_of[units] + self.model.net.inputs + 1
+        return places, np.array([1.0 if on else -1.0 for _, on in cube])
+
+    @cached_property
+    def _rows(self) -> _Rows:
+        layout = []
+        lengths = [np.zeros(1, np.int64)]
+        sources = [np.zeros(0, np.uint32)]
+        weights = [np.zeros(0)]
+        for layer, matrix, first in zip(
+            self.model.layers, self.model.matrices, self.model.offsets, strict=False
+        ):
+            if isinstance(matrix, np.ndarray):
+                layout.append((layer.fan_in, layer.width, layer.gates, first, _DENSE))
+                lengths.append(np.full(layer.width, layer.fan_in + 1))
+                weights.append(matrix.ravel())
+            else:
+                layout.append((layer.fan_in, layer.width, layer.gates, first, sum(map(len, sources))))
+                lengths.append(np.diff(matrix.indptr))
+                sources.append(matrix.indices.astype(np.uint32))
+                weights.append(matrix.data)
+        starts = np.cumsum(np.concatenate(lengths))
+        table = np.array(layout, np.int64).reshape(-1, 5)
+        return _Rows(table, starts, np.concatenate(sources), np.concatenate(weights))
+
+    @cached_property
+    def _metric(self) -> np.ndarray:
+        """Steps are measured in the first layer's pre-activations, where its narrow cones are wide."""
+        model = self.model
+        if not model.layers or not model.domain.is_whole or model.net.inputs > _MAX_WHITENED:
+            return np.zeros((0, 0))
+        first = model.matrices[0][:, :-1]
+        return np.linalg.inv(first.T @ first + 1e-6 * np.eye(model.net.inputs))
+
+    @cached_property
+    def _pool(self) -> tuple[np.ndarray, np.ndarray]:
+        """Points, and a row for each unit with its pre-activations there, as shares of its layer's."""
+        model = self.model
+        products = len(self._rows.weights)
+        count = min(_POOL, 1 + _POOL_PRODUCTS // (1 + products))
+        points = self.draw(count).clip(self.low, self.high)
+        ends = model.net.inputs + 1 + model.offsets + np.arange(len(model.offsets))
+        z = np.zeros((count, ends[-1]))
+        h = np.ones(ends[-1])
+        for point, row in zip(points, z, strict=True):
+            h[: len(point)] = point
+            _forward(*self._rows, row, h)
+        with np.errstate(all="ignore"):
+            for layer in np.split(z, ends[:-1], axis=1)[1:]:
+                layer /= np.abs(layer).sum(axis=1, keepdims=True) + _INSET
+        self._work += count * products
+        return points, z.T
+
+
+@jit(fastmath={"reassoc", "contract"})
+def _forward(
+    layout: np.ndarray,
+    starts: np.ndarray,
+    sources: np.ndarray,
+    weights: np.ndarray,
+    z: np.ndarray,
+    h: np.ndarray,
+) -> None:
+    """Fill in the pre-activations z and the values h, which start with the inputs."""
+    place = 0
+    for depth in range(len(layout)):
+        fan_in, width, gates, first_unit, source = layout[depth]
+        below = h[place : place + fan_in + 1]
+        place += fan_in + 1
+        dense = source == _DENSE
+        for u in range(width):
+            row = weights[starts[first_unit + u] : starts[first_unit + u + 1]]
+            total = 0.0
+            if dense:
+                for j in range(len(row)):
+                    total += row[j] * below[j]
+            else:
+                read = sources[source:]
+                for j in range(len(row)):
+                    total += row[j] * below[read[j]]
+                source += len(row)
+            z[place + u] = total
+            h[place + u] = max(total, 0.0) if u < gates else total
+
+
+@jit(fastmath={"reassoc", "contract"})
+def _backward(
+    layout: np.ndarray,
+    starts: np.ndarray,
+    sources: np.ndarray,
+    weights: np.ndarray,
+    z: np.ndarray,
+    seeds: np.ndarray,
+    g: np.ndarray,
+) -> None:
+    """Add to g, which is 0, the derivatives of seeds . z by the values. Those by the inputs come first."""
+    place = 0
+    for depth in range(len(layout)):
+        place += layout[depth, 0] + 1
+    for depth in range(len(layout) - 1, -1, -1):
+        fan_in, width, gates, first_unit, first_source = layout[depth]
+        below = g[place - fan_in - 1 : place]
+        for u in range(width):
+            factor = seeds[place + u]
+            if u >= gates or z[place + u] > 0:
+                factor += g[place + u]
+            if factor == 0:
+                continue
+            row = weights[starts[first_unit + u] : starts[first_unit + u + 1]]
+            if first_source == _DENSE:
+                for j in range(len(row)):
+                    below[j] += factor * row[j]
+            else:
+                read = sources[first_source + starts[first_unit + u] - starts[first_unit] :]
+                for j in range(len(row)):
+                    below[read[j]] += factor * row[j]
+        place -= fan_in + 1
 
 
 @jit(fastmath={"reassoc", "contract"})
 def _walk(
-    weights: np.ndarray,
     layout: np.ndarray,
+    starts: np.ndarray,
+    sources: np.ndarray,
+    weights: np.ndarray,
     metric: np.ndarray,
     low: np.ndarray,
     high: np.ndarray,
-    units: np.ndarray,
+    places: np.ndarray,
     sides: np.ndarray,
     points: np.ndarray,
-) -> int:
-    """Move the points in place. Returns the first that reached the cube, or -1."""
-    inputs = size = points.shape[1]
+) -> tuple[int, int]:
+    """Move the points in place. Returns the first that reached the cube or else -1, and the steps taken."""
+    inputs = points.shape[1]
+    size = inputs + 1
     for depth in range(len(layout)):
-        size += layout[depth, 1]
-    z, h, g, step = np.zeros(size), np.zeros(size), np.zeros(size), np.zeros(size)
+        size += layout[depth, 1] + 1
+    z = np.zeros(size)
+    h = np.zeros(size)
+    seeds = np.zeros(size)
+    g = np.zeros(size)
+    step = np.zeros(inputs)
+    for u in range(size):
+        h[u] = 1.0
+    taken = 0
     for i in range(len(points)):
         x = points[i]
         for _ in range(_STEPS):
+            taken += 1
             for j in range(inputs):
-                h[j] = x[j] = min(max(x[j], low[j]), high[j])
-            source = at = 0
-            for depth in range(len(layout)):
-                fan_in, width, relu = layout[depth]
-                below = h[source : source + fan_in]
-                source += fan_in
-                for u in range(source, source + width):
-                    row, total = weights[at:], weights[at + fan_in]
-                    for j in range(fan_in):
-                        total += row[j] * below[j]
-                    z[u], h[u] = total, max(total, 0.0) if relu else total
-                    at += fan_in + 1
-            for u in range(size):
-                g[u] = 0.0
-            arrived, shortfall = True, 0.0
-            for k in range(len(units)):
-                value = z[inputs + units[k]]
+                x[j] = min(max(x[j], low[j]), high[j])
+                h[j] = x[j]
+            _forward(layout, starts, sources, weights, z, h)
+            arrived = True
+            shortfall = 0.0
+            for k in range(len(places)):
+                value = z[places[k]]
+                seeds[places[k]] = 0.0
                 if (value > 0) != (sides[k] > 0):
                     arrived = False
-                    g[inputs + units[k]] = -value + _INSET * sides[k]
-                    shortfall += g[inputs + units[k]] ** 2
+                    seeds[places[k]] = _INSET * sides[k] - value
+                    shortfall += seeds[places[k]] ** 2
             if arrived:
-                return i
-            for depth in range(len(layout) - 1, -1, -1):
-                fan_in, width, _ = layout[depth]
-                for j in range(fan_in):
-                    step[j] = 0.0
-                for u in range(source + width - 1, source - 1, -1):
-                    at -= fan_in + 1
-                    row, factor = weights[at:], g[u]
-                    for j in range(fan_in if factor else 0):
-                        step[j] += factor * row[j]
-                source -= fan_in
-                for j in range(fan_in):
-                    if depth == 0 or not layout[depth - 1, 2] or z[source + j] > 0:
-                        g[source + j] += step[j]
-            norm = 0.0
+                return i, taken
+            for u in range(size):
+                g[u] = 0.0
+            _backward(layout, starts, sources, weights, z, seeds, g)
+            slope = 0.0
             for j in range(inputs):
-                step[j] = 0.0 if len(metric) or x[j] == (high[j] if g[j] > 0 else low[j]) else g[j]
+                blocked = x[j] == (high[j] if g[j] > 0 else low[j])
+                step[j] = 0.0 if len(metric) or blocked else g[j]
                 for k in range(len(metric)):
                     step[j] += metric[j, k] * g[k]
-                norm += step[j] * g[j]
-            if not norm > 0:
+                slope += step[j] * g[j]
+            if not slope > 0:
                 break
             for j in range(inputs):
-                x[j] += _OVERSHOOT * shortfall / norm * step[j]
-    return -1
+                x[j] += _OVERSHOOT * shortfall / slope * step[j]
+    return -1, taken

@@ -6,8 +6,22 @@ no region in the domain satisfies. Everything here is in inner coordinates and e
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
 
 from exactfd.jacobian.patterns import Cube
+
+Reach = dict[int, tuple[Fraction, Fraction]]
+"""For a gate, how far its pre-activation can go below 0 and above."""
+
+
+@dataclass(frozen=True, eq=False)
+class Witness:
+    """An exact point strictly inside the domain and inside a region, and which gates are on there."""
+
+    point: np.ndarray
+    gates: np.ndarray
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,11 +50,11 @@ class Farkas:
 
     Write z = W g + b for a layer's pre-activations, g for its inputs and h for its outputs. Then
     y . (W g + b - z) = 0, and m . (max(W, 0) g + max(b, 0) - h) >= 0 if m >= 0 and g >= 0. So `m` must be
-    nonnegative, and 0 unless the layer before has a ReLU. The sum over all layers is at least 0; the rule
-    shows that it is also negative. Narrow the node's signs by the cube's literals, start with c = 0 and
-    constant = 0, and go from the last layer to the first:
+    nonnegative, and 0 unless all the sources that the gate reads are gates. The sum over all layers is at
+    least 0; the rule shows that it is also negative. Narrow the node's signs by the cube's literals, start
+    with c = 0 and constant = 0, and go from the last layer to the first:
 
-    1. A layer without a ReLU takes y = c and m = 0. Otherwise gate u has the term
+    1. A unit without a ReLU takes y = c and m = 0. Gate u has the term
        (c_u - m_u) h_u - y_u z_u, which is |z_u| times a *slope*: c_u - m_u - y_u for the sign 1, and y_u
        for the sign -1. Take the slopes of those of these two signs that u may have. If any is positive,
        u must have a reach (see `Proof`): add the greatest slope times reach to the constant.
@@ -70,7 +84,16 @@ class Halve:
     input: int
 
 
-Step = Split | Known | Farkas | Halve
+@dataclass(frozen=True, slots=True)
+class Intervals:
+    """Narrow the node's signs by exact interval arithmetic, from the whole domain through all layers.
+
+    Each entry adds its value times its source's interval, whose ends may be infinite, and a ReLU raises both
+    ends to 0. A gate may have only the signs of the numbers in the interval of its pre-activation.
+    """
+
+
+Step = Split | Known | Farkas | Halve | Intervals
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +125,7 @@ class Proof:
         F, e = F >> shift, (e >> shift) + k + 1
         high = F[:, 0] + size - |F[:, 0]|;  low = 2 F[:, 0] - high
 
-    If the layer has a ReLU, then for each gate u (the last row is none), with k as it was above:
+    Then for each of the layer's gates u, with k as it was above:
 
     - If low[-1] > 0, u's *reach* is max(high_u, 0) / low[-1] for the sign 1, and max(-low_u, 0) / low[-1]
       for the sign -1.

@@ -241,7 +241,7 @@ class Strategy:
 
     def _turn(self) -> Budget:
         operations = min(SHORTEST_TURN + TURN_SHARE * self.budget.work, LONGEST_TURN)
-        return self.budget.within(operations / SECOND).turn(operations)  # SHIM
+        return self.budget.turn(operations)
 
     def _until_listed(self, route: Route) -> Route:
         for report in route:

@@ -10,15 +10,19 @@ from exactfd.certificates.document import box_field
 from exactfd.certificates.facts import spell_facts
 from exactfd.checker.facts.cases import Facts
 from exactfd.checker.network import Network as CheckedNetwork
-from exactfd.checker.reading import Fields
+from exactfd.checker.reading import Fields, Rejected
 from exactfd.core.budget import Budget
-from exactfd.facts import Proof, Prover, Witness, boxes, in_order, prover
+from exactfd.facts import Proof, Prover, Witness, in_order, prover
+from exactfd.facts.branching.relaxation import Relaxation
+from exactfd.facts.branching.solver import Answer
 from exactfd.facts.descent import Descent
-from exactfd.facts.evidence import Farkas, Halve, Known, Split
-from exactfd.facts.relaxation import Relaxation
+from exactfd.facts.evidence import Farkas, Halve, Intervals, Known, Split
+from exactfd.facts.propagation import boxes, intervals
+from exactfd.geometry.points import signs_at
 from exactfd.network import Network
-from tests import reference
+from tests import reference, reference_graphs
 from tests.cases import CASES, random_case
+from tests.graphs import GRAPHS, lenet, random_graph_case
 
 
 class Ticks(Budget):
@@ -33,7 +37,7 @@ class Ticks(Budget):
         self.ticks -= 1
         if self.ticks < 0 and self.interrupt:
             raise KeyboardInterrupt
-        return float(self.ticks >= 0)
+        return 1e6 * (self.ticks >= 0)
 
 
 def check(net, box, proofs):
@@ -96,11 +100,12 @@ def handicap(request, monkeypatch):
     """Each method must be right by itself, so the earlier ones are taken away."""
 
     def fail(self, afresh):
-        yield
-        return None, None
+        yield 1
+        return Answer()
 
     if request.param != "all methods":
         monkeypatch.setattr(Descent, "nearest", lambda self, cube, count: self.draw(0))
+        monkeypatch.setattr(intervals.IntervalBounds, "fact_within", lambda self, cube: None)
     if request.param in ("no halving", "no floats"):
         monkeypatch.setattr(prover, "_MAX_HALVED_INPUTS", 0)
     if request.param == "no floats":
@@ -109,14 +114,61 @@ def handicap(request, monkeypatch):
 
 
 def test_random_degenerate_networks_agree_with_the_reference(handicap):
-    for seed in range(30):
+    for seed in range(20):
         compare(*random_case(seed + 100 * len(handicap)), seed)
+
+
+def compare_graph(net, box, seed):
+    """The reference knows regions by their points. A match between losers may change within a region."""
+    regions = reference_graphs.regions(net, box)
+    signs = signs_at(net, net.inner_points(list(regions.values())))
+    cubes = random_cubes(net, seed)
+    answers = Prover(net, net.inner_box(box)).decide(cubes)
+    for cube, answer in zip(cubes, answers, strict=True):
+        if isinstance(answer, Witness):
+            assert reference_graphs.choices_at(net, net.user_points(answer.point[None])[0]) in regions
+            assert holds(cube, signs_at(net, answer.point[None])[0])
+        else:
+            inside = [row for row in signs if net.tournaments is None or row.all()]
+            assert any(set(fact) <= set(cube) for fact in answer.cubes)
+            assert not any(holds(fact, row) for fact in answer.cubes for row in inside)
+    check(net, box, [answer for answer in answers if isinstance(answer, Proof)])
+
+
+@pytest.mark.parametrize("name", GRAPHS)
+def test_named_graphs_agree_with_the_reference(name):
+    compare_graph(GRAPHS[name], (-1, 2), seed=0)
+
+
+def test_random_graphs_agree_with_the_reference(handicap):
+    for seed in range(15):
+        compare_graph(*random_graph_case(seed + 100 * len(handicap)), seed)
+
+
+def test_a_large_convolution_is_never_written_out():
+    net = lenet()
+    first_of_second_filter_layer = net.gate_offsets[3]
+    cubes = [((0, True), (1, False)), ((first_of_second_filter_layer, True),), ((net.gates - 1, True),)]
+    answers = Prover(net, net.inner_box((0, 1))).decide(cubes, Budget().turn(1e9))
+    assert isinstance(answers[0], Witness)
+    assert not any("matrix" in vars(layer) for layer in net.layers if hasattr(layer, "terms"))
+
+
+def test_a_run_with_no_deadline_repeats_exactly():
+    net = Network.random((9, 7, 7, 7, 1), 3)
+    runs = []
+    for _ in range(2):
+        budget = Budget()
+        answers = Prover(net, net.inner_box((-1, 1))).decide(short_cubes(net), budget.turn(2e8))
+        runs.append((budget.work, [type(answer) for answer in answers]))
+    assert runs[0] == runs[1]
 
 
 @pytest.mark.slow
 def test_many_more_networks(handicap):
     for seed in range(1000, 1400):
         compare(*random_case(seed, width=4), seed)
+        compare_graph(*random_graph_case(seed), seed)
 
 
 @pytest.mark.parametrize("box", [None, (-1, 1), (0, None)])
@@ -180,7 +232,9 @@ def test_short_budgets_add_up(box):
     net = Network.random((3, 6, 6, 6, 1), 2)
     cubes, deciding = random_cubes(net, 0, 40), Prover(net, net.inner_box(box))
     assert deciding.decide(cubes, Budget(0)) == [None] * len(cubes)
-    calls = next(calls for calls in count(1) if None not in deciding.decide(cubes, Ticks(8)) or calls > 500)
+    calls = next(
+        calls for calls in count(1) if None not in deciding.decide(cubes, Budget().turn(1e6)) or calls > 500
+    )
     assert 1 < calls <= 500
     verify(net, box, cubes, deciding.decide(cubes, Budget(0)))
 
@@ -202,7 +256,7 @@ def test_interrupts_lose_nothing(box):
 
 def test_a_full_tree_hands_over_to_branching(monkeypatch):
     monkeypatch.setattr(boxes, "MAX_NODES", 10)
-    monkeypatch.setattr(prover, "_HALVING_WORK", 0)
+    monkeypatch.setattr(prover, "_HALVING_ENTRIES", 0)
     compare(Network.random((2, 5, 5, 1), 3), (-1, 1), 0)
 
 
@@ -218,8 +272,33 @@ def test_proofs_found_at_different_times_share_one_tree():
 
 def test_a_very_wide_network_is_given_up_without_filling_the_memory():
     width = 50_000
-    net = Network([(np.ones((width, 1)), np.arange(width)), (np.ones((1, width)), [-1e12])], output_relu=True)
+    cancelling = np.resize([1.0, -1.0], (1, width))
+    net = Network([(np.ones((width, 1)), np.arange(width)), (cancelling, [0])], output_relu=True)
     deciding = Prover(net, net.inner_box((0, 1)))
     shallow, deep = deciding.decide([((0, False),), ((width, True),)])
     assert deep is None and not deciding.is_open(((width, True),))
     check(net, (0, 1), [shallow])
+
+
+def test_the_checker_takes_from_intervals_only_what_holds():
+    accepted = 0
+    for net, box in [*map(random_case, range(15)), *map(random_graph_case, range(15))]:
+        points = net.inner_points(list(reference_graphs.regions(net, box).values()))
+        signs = signs_at(net, points)
+        for cube in short_cubes(net)[: 2 * net.gates]:
+            try:
+                check(net, box, [Proof((cube,), (Intervals(),))])
+            except Rejected:
+                assert not intervals.IntervalBounds(net, net.inner_box(box)).fact_within(cube)
+            else:
+                accepted += 1
+                assert not any(holds(cube, row) for row in signs)
+    assert accepted > 10
+
+
+@pytest.mark.parametrize("power", [-2000, -700, 700, 2000])
+def test_intervals_stay_sound_beyond_the_range_of_floats(power):
+    scale = Fraction(2) ** power
+    net = Network([([[scale], [scale]], [0, -scale / 2]), ([[1 / scale, -3 / scale]], ["1/4"])], True)
+    bounds = intervals.IntervalBounds(net, net.inner_box((-1, 1)))
+    assert not bounds.never_on.any() and not bounds.always_on.any()

@@ -2,11 +2,12 @@
 `_STEPS`."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from exactfd.checker.box import Box
 from exactfd.checker.circuit import Circuit
-from exactfd.checker.facts import farkas
+from exactfd.checker.facts import farkas, intervals
 from exactfd.checker.facts.cubes import Cube, Signs
 from exactfd.checker.facts.zonotopes import Part, Range, Reach, Zonotopes
 from exactfd.checker.reading import Fields, choice, index, need, tag
@@ -28,6 +29,10 @@ class Facts:
         fields.each("steps", proof.take_step)
         need(not proof.stack, "the steps end before the proof does")
         self.cubes += cubes
+
+    @cached_property
+    def interval_signs(self) -> Signs:
+        return intervals.possible_signs(self.circuit, self.domain)
 
 
 class _Node(NamedTuple):
@@ -87,6 +92,9 @@ class _Proof:
             halves.append(self._within(node, tuple(part)))
         return halves
 
+    def intervals(self, node: _Node, fields: Fields) -> list[_Node]:
+        return [node._replace(signs=node.signs.meet(self.facts.interval_signs))]
+
     def known(self, node: _Node, fields: Fields) -> list[_Node]:
         signs, rest = self._closing(node, fields)
         fact = self.facts.cubes[fields.read("fact", index, len(self.facts.cubes))]
@@ -108,6 +116,7 @@ class _Proof:
 _STEPS: dict[str, tuple[Callable[[_Proof, _Node, Fields], list[_Node]], str]] = {
     "split": (_Proof.split, "gate sign"),
     "halve": (_Proof.halve, "coordinate"),
+    "intervals": (_Proof.intervals, ""),
     "known": (_Proof.known, "cube fact"),
     "farkas": (_Proof.farkas, "cube y m"),
 }

@@ -62,6 +62,9 @@ class Signs(NamedTuple):
     def given_strictly(self, positive: int, negative: int) -> "Signs":
         return Signs(self.negative & ~positive, self.zero & ~(positive | negative), self.positive & ~negative)
 
+    def meet(self, other: "Signs") -> "Signs":
+        return Signs(self.negative & other.negative, self.zero & other.zero, self.positive & other.positive)
+
     def allow(self, cube: Cube) -> bool:
         """Whether each literal has a sign left that satisfies it."""
         return not (cube.off & ~(self.negative | self.zero) or cube.on & ~self.positive)

@@ -14,7 +14,7 @@ from exactfd.checker.circuit import Circuit
 from exactfd.checker.facts.cubes import Signs
 from exactfd.checker.facts.zonotopes import Reach
 from exactfd.checker.numbers import integers
-from exactfd.checker.reading import Fields, need
+from exactfd.checker.reading import Fields, Rejected, need
 
 
 def verify(circuit: Circuit, domain: Box, signs: Signs, reach: dict[int, Reach], step: Fields) -> None:
@@ -60,7 +60,7 @@ class _Sum:
             self._add_gate(depth, unit, {1: if_positive[unit], -1: y[unit]})
         # A linear unit takes the y that cancels it.
         factors = np.concatenate([y, self.c[layer.gated :], [0]])
-        back = layer.matrix.pull(factors[None])[0]
+        back = layer.matrix.pull(factors[None])[0] if factors.any() else np.zeros(layer.fan_in + 1, object)
         if m.any():
             back += self._positive_parts(depth, m)
             self.flat = False
@@ -87,11 +87,16 @@ class _Sum:
 
     def _positive_parts(self, depth: int, m: np.ndarray) -> np.ndarray:
         """m max([W, b], 0), whose rows may have weights only on gates."""
-        units = np.flatnonzero(m)
-        rows = self.layers[depth].matrix.array[units]
+        layer = self.layers[depth]
         gated_sources = self.layers[depth - 1].gated if depth else 0
-        need(not rows[:, gated_sources:-1].any(), "m is not allowed where a source may be negative")
-        return m[units].dot(np.maximum(rows, 0))
+        total = np.zeros(layer.fan_in + 1, object)
+        for unit in np.flatnonzero(m).tolist():
+            for source, weight in layer.matrix.combine_rows({unit: 1}).items():
+                if gated_sources <= source < layer.fan_in:
+                    raise Rejected("m is not allowed where a source may be negative")
+                if weight > 0:
+                    total[source] += m[unit] * weight
+        return total
 
     def is_contradiction(self, domain: Box) -> bool:
         """Once all layers are added, h is the input."""

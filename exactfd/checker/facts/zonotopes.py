@@ -6,7 +6,7 @@ positive factor, a layer's values and the constant 1 stay within e of F (1, u), 
 """
 
 from collections.abc import Iterator
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -58,6 +58,7 @@ class Zonotopes:
         self.circuit = circuit
         self.domain = domain
         self.propagate = lru_cache(_REMEMBERED)(self._propagate)
+        self._rounded = cache(self._round)
 
     def faces(self) -> Iterator[Part]:
         """Parts that cover the domain. Scale (v, 1) down until each |v| is at most 1: one is 1, or t is."""
@@ -91,14 +92,10 @@ class Zonotopes:
         frame = Rationals.of([*steps, *anchors]).homogeneous()
         return np.column_stack([matrix[:, :-1] * frame[: len(steps)], matrix.dot(frame[len(steps) :])])
 
-    @cached_property
-    def _rounded(self) -> list[np.ndarray]:
-        """Q for each layer."""
-        matrices = [self._first_matrix, *(layer.matrix.array for layer in self.circuit.layers[1:])]
-        norms = [abs(matrix).sum(axis=1).max() for matrix in matrices]
-        return [
-            ((a << _MATRIX_BITS) // norm).astype(np.int64) for a, norm in zip(matrices, norms, strict=True)
-        ]
+    def _round(self, depth: int) -> np.ndarray:
+        """Q for one layer. A later one may be too large to write out."""
+        matrix = self.circuit.layers[depth].matrix.array if depth else self._first_matrix
+        return ((matrix << _MATRIX_BITS) // abs(matrix).sum(axis=1).max()).astype(np.int64)
 
     def _propagate(self, part: Part, depth: int) -> Bounds:
         positive = negative = 0
@@ -108,7 +105,7 @@ class Zonotopes:
         f = np.column_stack([centres, np.diag(radii)])
         e = np.zeros(len(part), np.int64)
         for number, layer in enumerate(self.circuit.layers[:depth]):
-            f, e = _affine_step(self._rounded[number], f, e)
+            f, e = _affine_step(self._rounded(number), f, e)
             if not layer.gated:
                 continue
             spread = abs(f[:, 1:]).sum(axis=1) + e

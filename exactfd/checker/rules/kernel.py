@@ -9,6 +9,8 @@ import numpy as np
 from exactfd.checker.algebra import prime, sparse_rank
 from exactfd.checker.circuit import Circuit
 from exactfd.checker.facts.cases import Facts
+from exactfd.checker.facts.cubes import Cube
+from exactfd.checker.facts.unused import without_effect
 from exactfd.checker.numbers import Vector
 from exactfd.checker.question import Question
 from exactfd.checker.reading import Fields, indices, need
@@ -18,13 +20,15 @@ from exactfd.checker.rules.possible import ListedPatterns, Possible, UnrefutedPa
 
 
 def upper_bound(question: Question, proof: Any) -> int:
-    fields = Fields(proof, "rule prime identities", "exempt facts directions")
+    fields = Fields(proof, "rule prime identities", "exempt facts directions unused")
     circuit = question.circuit
     p = fields.read("prime", prime)
     batch_size = 0 if question.batch is None else len(question.batch)
     exempt = fields.read("exempt", indices, batch_size, default=[])
-    possible = _possible(question, fields, exempt)
+    facts = _facts(question, fields)
+    possible = _listed(question, exempt) if facts is None else UnrefutedPatterns(facts)
     vectors = fields.each("identities", verified_vector, circuit, possible)
+    vectors += fields.read("unused", _unit_vectors, circuit, facts or [], default=[])
     vectors += [
         {parameter: 1} for parameter in unused_parameters(circuit.layers, circuit.parameters).tolist()
     ]
@@ -35,12 +39,24 @@ def upper_bound(question: Question, proof: Any) -> int:
     return circuit.parameters - sparse_rank(vectors, p) + circuit.outputs * len(exempt)
 
 
-def _possible(question: Question, fields: Fields, exempt: list[int]) -> Possible:
-    if "facts" in fields:
-        need(question.batch is None, "facts are about regions, not a batch")
-        facts = Facts(question.circuit, question.domain)
-        fields.each("facts", facts.prove)
-        return UnrefutedPatterns(facts.cubes)
+def _facts(question: Question, fields: Fields) -> list[Cube] | None:
+    if "facts" not in fields:
+        return None
+    need(question.batch is None, "facts are about regions, not a batch")
+    facts = Facts(question.circuit, question.domain)
+    fields.each("facts", facts.prove)
+    return facts.cubes
+
+
+def _unit_vectors(value: Any, circuit: Circuit, facts: list[Cube]) -> list[Vector]:
+    parameters = indices(value, circuit.parameters)
+    shown = without_effect(circuit, facts)
+    for parameter in parameters:
+        need(shown[parameter], f"parameter {parameter} may have an effect")
+    return [{parameter: 1} for parameter in parameters]
+
+
+def _listed(question: Question, exempt: list[int]) -> Possible:
     kept = question.listing.possible
     kept[exempt] = False
     points = None if question.batch is None else question.batch[kept]

@@ -44,7 +44,7 @@ class Sampling:
             points = sparse.advance(self.walls.gates, turn())
             if len(points):
                 self.walls.add(points)
-            yield AtMost(sparse.upper, lambda: KernelVectors(*sparse.evidence()))
+            yield AtMost(sparse.upper, lambda: KernelVectors(**sparse.evidence()._asdict()))
             yield Doing("proving facts about gates")
             if sparse.exhausted:
                 return

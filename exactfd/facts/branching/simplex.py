@@ -5,11 +5,13 @@ from collections.abc import Generator
 import numpy as np
 from flint import fmpq
 
+_ENTRY_COST = 2000  # operations to update one rational of the table
 
-def solve(matrix: np.ndarray, target: np.ndarray) -> Generator[None, None, tuple[bool, np.ndarray]]:
+
+def solve(matrix: np.ndarray, target: np.ndarray) -> Generator[float, None, tuple[bool, np.ndarray]]:
     """(True, v) with v >= 0 and matrix v = target, or (False, y) with y matrix <= 0 < y . target.
 
-    Phase one of the simplex method with Bland's rule, from integers to `fmpq`. It yields at each pivot.
+    Phase one of the simplex method with Bland's rule, from integers to `fmpq`. It yields its work.
     """
     rows, columns = matrix.shape
     flips = np.array([-1 if entry < 0 else 1 for entry in target], dtype=object)
@@ -27,7 +29,7 @@ def solve(matrix: np.ndarray, target: np.ndarray) -> Generator[None, None, tuple
         for i in np.flatnonzero(column):
             if i != row:
                 table[i, used] -= table[row, used] * column[i]
-                yield
+                yield _ENTRY_COST * len(used)
         basis[row] = entering
     point = np.full(columns + rows, fmpq(0))
     point[basis] = table[:-1, -1]

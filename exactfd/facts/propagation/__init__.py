@@ -1,0 +1,1 @@
+"""Bounds on every pre-activation over a box, pushed forward through the layers."""

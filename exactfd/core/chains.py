@@ -38,8 +38,7 @@ def as_chain(graph: Graph) -> Circuit | None:
             layers[-1] = replace(layers[-1], relu=True)
             names[-1] = step.name
         elif isinstance(step, steps.Dense):
-            biases = None if step.biases is None else step.biases.values
-            layer = DenseLayer.of(step.weights.values, biases, relu=False)
+            layer = _layer(step)
             layers.append(layer)
             names.append(step.name)
             places.append(count + _places(layer))
@@ -66,6 +65,17 @@ def _is_plain(graph: Graph) -> bool:
             return False
     # A tie, a mask or a frozen tensor would leave fewer parameters than entries.
     return 0 < layers <= MAX_LAYERS and graph.parameters == entries
+
+
+def _layer(step: steps.Dense) -> DenseLayer:
+    """Floats in a tensor are exact already, so they need none of the checks of `DenseLayer.of`."""
+    weights = step.weights.values
+    biases = np.zeros(len(weights)) if step.biases is None else step.biases.values
+    if weights.dtype == object or biases.dtype == object:
+        return DenseLayer.of(weights, None if step.biases is None else biases, relu=False)
+    matrix = np.column_stack([weights, biases])
+    matrix.setflags(write=False)
+    return DenseLayer(matrix, has_bias=step.biases is not None, relu=False)
 
 
 def _places(layer: DenseLayer) -> np.ndarray:

@@ -32,6 +32,8 @@ class Tensor:
         ([[1.0, 0.0], [3.0, 4.0]], 3)
         """
         exact = exact_array(values, name)
+        if not exact.size:
+            raise InputError(f"{name} has no entries")
         kept = None
         if mask is not None:
             kept = _mask(mask, exact.shape, name)

@@ -16,7 +16,7 @@ from exactfd.core.files import read_text
 from exactfd.core.graph import Graph, checked_shape, written_shape
 from exactfd.core.limits import MAX_PARAMETERS
 from exactfd.core.normalisation import Normalisation
-from exactfd.core.numbers import exact_array, rational
+from exactfd.core.numbers import rational
 from exactfd.core.tensor import Tensor
 from exactfd.core.window import Shape, Window
 from exactfd.errors import InputError
@@ -210,11 +210,9 @@ def _tensor(spec: Any, place: str) -> Tensor:
         raise InputError(f'{name}: expected "values", or else "shape" with "float32" or "float64"')
     (form,) = forms
     if form == "values":
-        values = exact_array(numbers(spec["values"], name), name)
+        values = numbers(spec["values"], name)
     else:
         values = _decoded(spec[form], ENCODINGS[form], a_shape(spec["shape"], f"the shape of {name}"), name)
-    if not values.size:
-        raise InputError(f"{name} has no entries")
     constant = a_flag(spec.get("constant", False), f'"constant" of {name}')
     free = a_flag(spec.get("free", not constant), f'"free" of {name}')
     if constant and free:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -154,9 +153,10 @@ class Weights:
             raise unsupported(place, "its weights are computed by nodes; --free '*' takes them as they come")
         origin = origin or Origin(f"computed{len(self._made) + 1}", constant.values)
         if origin.name not in self._made:
-            values = exact_array(origin.values, origin.name)
+            values = origin.values
             if factor != 1:
-                values = exact_product(values, exact_array(np.full(values.shape, Fraction(factor)), place))
+                factors = exact_array(np.full(values.shape, float(factor)), place)
+                values = exact_product(exact_array(values, origin.name), factors)
             self._made[origin.name] = origin, factor, Weight.of(origin.name, values, origin.free, origin.mask)
         first_origin, first_factor, weight = self._made[origin.name]
         if first_origin is not origin or first_factor != factor:

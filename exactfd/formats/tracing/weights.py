@@ -52,33 +52,35 @@ class TensorTable:
     """The graph's tensor for each stored one. It takes the shape of its first use, if that uses it whole."""
 
     def __init__(self) -> None:
-        self._entries: dict[Tensor, tuple[Tensor, np.ndarray]] = {}
+        self._first_uses: dict[Tensor, tuple[Tensor, np.ndarray]] = {}
         self._names: set[str] = set()
-
-    def locate(self, weight: Weight) -> tuple[Tensor, np.ndarray]:
-        """The tensor, and the flat index in it of each of the view's entries."""
-        if weight.stored not in self._entries:
-            self._entries[weight.stored] = self._first_use(weight)
-        tensor, moved = self._entries[weight.stored]
-        return tensor, _taken(moved, weight.indices)
 
     def whole(self, weight: Weight) -> Tensor | None:
         """The tensor, if the view is just that."""
-        tensor, indices = self.locate(weight)
-        return tensor if indices.shape == tensor.shape and is_in_order(indices, indices.size) else None
+        tensor, order = self._first_use(weight)
+        return tensor if order is weight.indices or np.array_equal(order, weight.indices) else None
+
+    def locate(self, weight: Weight) -> tuple[Tensor, np.ndarray]:
+        """The tensor, and the flat index in it of each of the view's entries."""
+        tensor, order = self._first_use(weight)
+        return tensor, _taken(np.argsort(order, axis=None), weight.indices)
 
     def constant(self, name: str, values: np.ndarray) -> Tensor:
         return Tensor.fixed(self._unused(name), values)
 
     def _first_use(self, weight: Weight) -> tuple[Tensor, np.ndarray]:
-        tensor = weight.stored
-        moved = np.arange(tensor.values.size)
-        if is_permutation(weight.indices, tensor.values.size):
-            moved[weight.indices.ravel()] = moved.copy()
-            mask = None if tensor.mask is None else _taken(tensor.mask, weight.indices)
-            tensor = replace(tensor, values=weight.values, mask=mask)
-            tensor.values.setflags(write=False)
-        return replace(tensor, name=self._unused(tensor.name)), moved
+        """The tensor, and which stored entry each of its entries is."""
+        stored = weight.stored
+        if stored not in self._first_uses:
+            order = weight.indices
+            if not is_permutation(order, stored.values.size):
+                order = np.arange(stored.values.size).reshape(stored.shape)
+            values = _taken(stored.values, order)
+            values.setflags(write=False)
+            mask = None if stored.mask is None else _taken(stored.mask, order)
+            tensor = replace(stored, name=self._unused(stored.name), values=values, mask=mask)
+            self._first_uses[stored] = tensor, order
+        return self._first_uses[stored]
 
     def _unused(self, name: str) -> str:
         while name in self._names:
@@ -94,7 +96,9 @@ def is_in_order(indices: np.ndarray, size: int) -> bool:
 def is_permutation(indices: np.ndarray, size: int) -> bool:
     if indices.size != size or (indices < 0).any():
         return False
-    return bool(np.bincount(indices.ravel(), minlength=size).all())
+    met = np.zeros(size, bool)
+    met[indices] = True
+    return bool(met.all())
 
 
 def _taken(array: np.ndarray, indices: np.ndarray) -> np.ndarray:

@@ -76,7 +76,9 @@ def networks(seed: int) -> Iterator[tuple[str, str]]:
 def cases(seed: int, trained: Path | None) -> Iterator[Case]:
     files = [*networks(seed), *((name, str(trained / name)) for name in TRAINED if trained)]
     for name, file in files:
-        yield f"dim: {name}", f"fd.dimension(fd.load({file!r}))", f"dim {file}"
+        activation = "relu" if file.endswith(".safetensors") else None
+        command = f"dim {file} --activation relu" if activation else f"dim {file}"
+        yield f"dim: {name}", f"fd.dimension(fd.load({file!r}, activation={activation!r}))", command
     rng = np.random.default_rng(seed)
     for scale, (name, file) in zip((1, 10), files, strict=False):
         net, count = f"fd.load({file!r})", 1000 * scale

@@ -60,7 +60,7 @@ def checking(seed: int) -> Iterator[list[object]]:
 
 def trained(folder: Path, seconds: float) -> Iterator[list[object]]:
     for name in TRAINED:
-        net = fd.load(folder / name)
+        net = fd.load(folder / name, activation="relu" if name.endswith((".safetensors", ".pth")) else None)
         start, budget = time.process_time(), Budget(seconds)
         walls = WallSearch(net, net.inner_box())
         while budget.remaining and walls.lower < net.architecture_bound:

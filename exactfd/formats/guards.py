@@ -66,14 +66,12 @@ def listing(names: Iterable[object]) -> str:
     return ", ".join(quoted[:_LISTED]) + more
 
 
-def choose_output(outputs: Sequence[str], key: str | None) -> str:
-    if key is None and len(outputs) == 1:
-        return outputs[0]
-    if key is None or key not in outputs:
-        raise InputError(f"the outputs are {listing(outputs) or 'missing'}: choose one with --key")
-    return key
-
-
-def refuse_key(key: str | None) -> None:
-    if key is not None:
-        raise InputError(f"there is only one network here, so the key {key!r} chooses nothing")
+def chosen_outputs(outputs: Sequence[str], key: str | None) -> list[int]:
+    """The position of the output that a key names, or of all if there is no key."""
+    if not outputs:
+        raise InputError("the model has no output that depends on its input")
+    if key is None:
+        return list(range(len(outputs)))
+    if key not in outputs:
+        raise InputError(f"the outputs are {listing(outputs)}: choose one with --key")
+    return [outputs.index(key)]

@@ -14,23 +14,18 @@ _BY_SUFFIX = {
     ".json": "native.reader.read",
     ".nnet": "nnet.reader.read",
     ".onnx": "onnx.reader.read",
-    ".safetensors": "checkpoints.read_safetensors",
-    ".npz": "checkpoints.read_npz",
-    ".keras": "keras_files.read_archive",
-    **dict.fromkeys((".h5", ".hdf5"), "keras_files.read_h5"),
-    **dict.fromkeys((".pt", ".pth", ".ckpt", ".bin", ".tar"), "checkpoints.read_torch"),
+    ".safetensors": "weights.files.read_safetensors",
+    ".npz": "weights.files.read_npz",
+    ".zip": "weights.stable_baselines.read",
+    ".keras": "keras_models.files.read_archive",
+    **dict.fromkeys((".h5", ".hdf5"), "keras_models.files.read_h5"),
+    **dict.fromkeys((".pt", ".pth", ".ckpt", ".bin", ".tar"), "weights.files.read_torch"),
 }
 # Keras comes first: on its torch backend a model is a torch module too.
 _BY_LIBRARY = {
-    "keras": "keras_files.from_model",
-    "torch": "torch_module.from_module",
+    "keras": "keras_models.live.from_model",
+    "torch": "torch_modules.module.from_module",
     "sklearn": "sklearn_model.from_estimator",
-}
-_LEGACY = {  # modules whose readers still take a key and return a network
-    "checkpoints",
-    "keras_files",
-    "torch_module",
-    "sklearn_model",
 }
 
 
@@ -39,7 +34,9 @@ def read(source: Any, options: Options) -> Reading:
         return _call(_file_reader(Path(source)), Path(source), options)
     if isinstance(source, Mapping):
         stored = any(isinstance(source.get(key), list) for key in ("layers", "steps"))
-        return _call("native.reader.from_json" if stored else "checkpoints.from_mapping", source, options)
+        return _call(
+            "native.reader.from_json" if stored else "weights.state_dict.from_mapping", source, options
+        )
     libraries = {kind.__module__.partition(".")[0] for kind in type(source).__mro__}
     for library, reader in _BY_LIBRARY.items():
         if library in libraries:
@@ -66,7 +63,4 @@ def _file_reader(path: Path) -> str:
 
 def _call(reader: str, source: Any, options: Options) -> Reading:
     module, _, function = reader.rpartition(".")
-    call = getattr(import_module(f"exactfd.formats.{module}"), function)
-    if module in _LEGACY:
-        return Reading(call(source, options.key).graph)
-    return call(source, options)
+    return getattr(import_module(f"exactfd.formats.{module}"), function)(source, options)

@@ -126,7 +126,7 @@ class Tracker:
         from exactfd.rank.functional import dimension
 
         try:
-            net = load(model, input_shape=self.inputs.shape[1:] if self.inputs.ndim > 2 else None)
+            net = load(model, input_shape=self.inputs.shape[1:] or None)
             found = dimension(net, points=self._points, budget=self.budget)
         except InputError as error:
             return None, str(error)

@@ -15,8 +15,6 @@ from tests.formats.support import refusal, written
 
 
 def test_every_public_network_has_its_listed_architecture(networks):
-    pytest.importorskip("h5py")
-    pytest.importorskip("safetensors")
     for row in (networks / "INDEX.tsv").read_text().splitlines()[1:]:
         name, *_, listed = row.split("\t")[:7]
         if not re.search(r"\.(onnx|nnet)", name) or not re.fullmatch(r"[-\dx]+", listed) or "leaky" in name:

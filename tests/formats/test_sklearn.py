@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import exactfd as fd
-from tests.formats.support import assert_close, noted, outputs, refusal, sample
+from tests.formats.support import assert_close, outputs, refusal, sample
 
 mlp = pytest.importorskip("sklearn.neural_network")
 preprocessing = pytest.importorskip("sklearn.preprocessing")
@@ -27,9 +27,39 @@ def test_classifiers_give_their_logits():
     model = mlp.MLPClassifier(**QUICK).fit(X, np.arange(12) % 3)
     odds = np.exp(outputs(fd.load(model), X))
     assert_close(odds / odds.sum(1, keepdims=True), model.predict_proba(X))
-    assert noted(fd.load(model), "softmax")
+    assert fd.load(model).softmax == ((0, 1, 2),)
+    # The last layer has 4 sources and a bias, whose common part the softmax forgets.
+    assert fd.load(model, softmax=False).architecture_bound - fd.load(model).architecture_bound == 5
     model = mlp.MLPClassifier(**QUICK).fit(X, np.arange(12) % 2)
     assert_close(1 / (1 + np.exp(-outputs(fd.load(model), X))), model.predict_proba(X)[:, 1])
+    assert not fd.load(model).softmax
+    several_labels = mlp.MLPClassifier(**QUICK).fit(X, X > 2)
+    assert not fd.load(several_labels).softmax and fd.load(several_labels).outputs == 3
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "settings"),
+    [
+        ("preprocessing", "MinMaxScaler", {"clip": True}),
+        ("preprocessing", "MaxAbsScaler", {}),
+        ("decomposition", "PCA", {"n_components": 2, "whiten": True}),
+        ("feature_selection", "SelectKBest", {"k": 2}),
+        ("impute", "SimpleImputer", {}),
+    ],
+)
+def test_what_a_transformer_has_fitted_is_fixed(module, name, settings):
+    transformer = getattr(pytest.importorskip(f"sklearn.{module}"), name)(**settings)
+    regressor = mlp.MLPRegressor(**QUICK)
+    model = pipeline.make_pipeline(pipeline.make_pipeline(transformer), "passthrough", regressor)
+    net = fd.load(model.fit(X, X[:, 0] > 2))
+    assert_close(outputs(net, 2 * X), model.predict(2 * X))
+    assert net.parameters == fd.load(regressor).parameters
+
+
+def test_a_model_that_predicts_otherwise_is_refused():
+    model = mlp.MLPRegressor(**QUICK).fit(X, X[:, 0])
+    model.predict = lambda points: points[:, 0]
+    assert "does not compute" in refusal(model)
 
 
 def test_refusals():

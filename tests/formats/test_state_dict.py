@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import exactfd as fd
-from tests.formats.support import assert_same, noted, refusal
+from tests.formats.support import assert_close, assert_same, noted, outputs, refusal, sample
 
 NET = fd.Network.random((2, 3, 3, 1), 0)
 (A, a), (B, b), (C, c) = ((layer.weights, layer.biases) for layer in NET.layers)
@@ -29,9 +29,79 @@ NET = fd.Network.random((2, 3, 3, 1), 0)
 )
 def test_the_usual_names_give_the_same_network(tmp_path, arrays):
     np.savez_compressed(tmp_path / "n.npz", **arrays)
-    net = fd.load(tmp_path / "n.npz")
-    assert_same(net, NET)
-    assert noted(net, "ReLU assumed")
+    assert_same(fd.load(tmp_path / "n.npz", activation="relu"), NET)
+    assert "add --activation relu" in refusal(tmp_path / "n.npz")
+
+
+CHAIN = {"0.weight": A, "0.bias": a, "2.weight": B, "2.bias": b, "4.weight": C, "4.bias": c}
+
+
+@pytest.mark.parametrize(
+    ("activation", "first", "second"),
+    [
+        ("leaky:0.25", lambda z: np.maximum(z, z / 4), lambda z: np.maximum(z, z / 4)),
+        ("none", np.positive, np.positive),
+        ("abs, ReLU6", np.abs, lambda z: z.clip(0, 6)),
+        (["none", "clip:-1:1/2"], np.positive, lambda z: z.clip(-1, 0.5)),
+    ],
+)
+def test_the_activations_are_those_given(activation, first, second):
+    points = 4 * sample(2)
+    wanted = second(first(points @ A.T + a) @ B.T + b) @ C.T + c
+    assert_close(outputs(fd.load(CHAIN, activation=activation), points), wanted)
+
+
+@pytest.mark.parametrize(
+    ("activation", "words"),
+    [
+        ("tanh", "piecewise linear"),
+        ("leaky", "leaky:SLOPE"),
+        ("leaky:x", "leaky:x"),
+        ("relu,relu,relu", "2 hidden"),
+    ],
+)
+def test_other_activations_are_refused(activation, words):
+    assert words in refusal(CHAIN, activation=activation)
+
+
+def test_one_layer_needs_no_activation_and_lists_are_weights_too():
+    net = fd.load({"fc.weight": A, "fc.bias": a.tolist(), "n_averaged": np.array(3), "lr": 0.1})
+    assert net.layers[0].biases.tolist() == a.tolist()
+    assert noted(net, "not used: 'n_averaged'")
+
+
+def test_numbered_steps_record_their_relus():
+    steps = {"0.dense.A": A.T, "0.dense.b": a, "1.relu._": np.zeros(0), "2.dense.A": B.T, "3.dense.A": C.T}
+    assert [layer.relu for layer in fd.load(steps).layers] == [True, False, False]
+    assert fd.load(steps | {"4.relu._": np.zeros(0)}).output_relu
+    assert "records the activation relu,none" in refusal(steps, activation="relu")
+    assert "'4.tanh._'" in refusal(steps | {"4.tanh._": np.zeros(0)})
+
+
+def test_one_array_under_two_names_is_tied():
+    assert fd.load(CHAIN | {"2.bias": a}, activation="relu").parameters == 22
+    net = fd.load({"0.weight": A, "2.weight": A.T}, activation="relu")
+    assert net.parameters == 6
+    assert_close(outputs(net, sample(2)), np.maximum(sample(2) @ A.T, 0) @ A)
+    assert "a part of its memory" in refusal({"0.weight": B, "2.weight": B[:1]}, activation="relu")
+
+
+@pytest.mark.parametrize(
+    "stored",
+    [
+        {"decoder": {"kernel": np.ones((2, 4))}, "encoder": {"kernel": np.ones((4, 2))}},
+        {"fc1.weight": A, "fc2.weight": B + 1, "proj1.weight": B, "proj2.weight": C},
+    ],
+)
+def test_sorted_keys_say_nothing_of_the_order(stored):
+    assert "--key" in refusal(stored, activation="relu")
+
+
+def test_other_keys_give_the_order():
+    stored = {"fc1.weight": A, "proj1.weight": B, "fc2.weight": B + 1, "proj2.weight": C}
+    net = fd.load(stored, activation="relu")
+    assert list(net.graph.tensors) == list(stored)
+    assert_same(net, fd.load(dict(sorted(stored.items())), "fc1,proj1,fc2,proj2", activation="relu"))
 
 
 @pytest.mark.parametrize(
@@ -43,7 +113,7 @@ def test_the_usual_names_give_the_same_network(tmp_path, arrays):
         ({"fc.weight": A, "mu.weight": C, "value.weight": C + 1}, "several heads"),
         ({"pi.0.weight": A, "pi.2.weight": B, "q.0.weight": B + 1, "q.2.weight": C}, "networks, 'pi', 'q'"),
         ({"conv.weight": np.ones((2, 1, 3, 3))}, "convolution"),
-        ({"0.weight": A * np.inf}, "key '0.weight'"),
+        ({"0.weight": A * np.inf}, "0.weight"),
         ({"0.weight": A * 1j}, "expected a finite number"),
         ({"0.weight": np.array([[{}]])}, "allow_pickle"),
         ({"x": A}, "no weights; the keys are 'x'"),
@@ -52,7 +122,7 @@ def test_the_usual_names_give_the_same_network(tmp_path, arrays):
 )
 def test_what_is_ambiguous_or_left_over_is_refused(tmp_path, arrays, words):
     np.savez(tmp_path / "n.npz", **arrays)
-    assert words in refusal(tmp_path / "n.npz")
+    assert words in refusal(tmp_path / "n.npz", activation="relu")
 
 
 def test_the_key_orders_layers_where_the_file_does_not(tmp_path):
@@ -60,7 +130,7 @@ def test_the_key_orders_layers_where_the_file_does_not(tmp_path):
     arrays = {"encode.weight": np.ones((1, 3)), "decode.weight": np.ones((3, 1))}
     pytest.importorskip("safetensors.numpy").save_file(arrays, path)
     assert "several orders" in refusal(path)
-    assert fd.load(path, "encode, decode").architecture == (3, 1, 3)
+    assert fd.load(path, "encode, decode", activation="relu").architecture == (3, 1, 3)
     assert "under the key 'actor'" in refusal(path, "actor")
 
 

@@ -157,7 +157,7 @@ def test_threads_give_the_same_order_wherever_they_take_over(first_block, monkey
 def test_trained_networks(networks, name, box, output_relu, count):
     if name.endswith(".pt"):
         pytest.importorskip("torch")
-    net = load(networks / name)
+    net = load(networks / name, activation="relu" if name.endswith(".pt") else None)
     found = regions(net.with_output_relu() if output_relu else net, box)
     assert len(found) == count
     assert (found.nonsmooth == count) == name.startswith("tll")

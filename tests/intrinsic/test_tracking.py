@@ -30,7 +30,7 @@ def test_a_record_against_autograd(inputs, tmp_path):
 
 
 def test_training_is_not_disturbed(inputs):
-    model = nn.Sequential(nn.Linear(2, 6), nn.BatchNorm1d(6), nn.Tanh(), nn.Dropout())
+    model = nn.Sequential(nn.Linear(2, 6), nn.BatchNorm1d(6), nn.GELU(), nn.Dropout())
     model[1].eval()
     state = torch.get_rng_state()
     record = Tracker(inputs.numpy(), 10).record(model)

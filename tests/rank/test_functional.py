@@ -122,7 +122,9 @@ def test_values_of_an_independent_implementation(architecture, whole, in_box):
 def test_trained_networks(name, box, output_relu, expected, networks):
     if name.endswith(".pt"):
         pytest.importorskip("torch")
-    net = fd.load(networks / name)
+    if name.endswith(".h5"):
+        pytest.importorskip("h5py")
+    net = fd.load(networks / name, activation="relu" if name.endswith(".pt") else None)
     assert_is(fd.dimension(net.with_output_relu() if output_relu else net, box), expected)
 
 

@@ -238,7 +238,10 @@ def test_an_interrupt_at_any_line_keeps_a_proof():
     ],
 )
 def test_trained_networks(networks, name, least):
-    net = fd.load(networks / name)
+    is_weights_alone = name.endswith(".safetensors")
+    if is_weights_alone:
+        pytest.importorskip("safetensors")
+    net = fd.load(networks / name, activation="relu" if is_weights_alone else None)
     walls = WallSearch(net, net.inner_box())
     for _ in range(12):
         if walls.lower < least:

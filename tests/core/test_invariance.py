@@ -113,3 +113,9 @@ def test_channels_that_a_shortcut_joins_share_one_scale():
 def test_lenet():
     net = lenet()
     assert (net.parameters, net.architecture_bound) == (61_706, 61_480)
+
+
+def test_the_channels_of_a_convolution_with_no_activation_mix():
+    s = Sketch((2, 12, 12))
+    net = s.network(s.linear(s.relu(s.filters(s.filters(s.input, 5, 3, 3), 4, 3, 3)), 1))
+    assert net.architecture_bound == net.parameters - 5 * 5 - 5 - 4

@@ -8,6 +8,7 @@ from itertools import permutations
 
 import numpy as np
 
+from exactfd.core.invariance.channels import channels, plain_mixings
 from exactfd.core.invariance.coordinates import Affine, Coordinates, Direction, Generator
 from exactfd.core.layer import FIXED
 from exactfd.core.numbers import exact_array
@@ -66,15 +67,20 @@ class LinearUnits:
         """One for each two channels of a hidden layer with no gate: the first takes on some of the second."""
         effort = 0
         for depth in range(len(self.layers) - 1):
-            channels = [channel for channel in self._channels(depth) if self._may_mix(depth, channel)]
-            entries = self.layers[depth].products + self.layers[depth + 1].products
-            if effort + len(channels) * entries > _MIXING_EFFORT:
+            members = [own for own in channels(self.coordinates, depth) if self._may_mix(depth, own)]
+            if len(members) < 2:
                 continue
-            effort += len(channels) * entries
-            for first, second in permutations(range(len(channels)), 2):
-                if len(channels[first]) != len(channels[second]):
+            if plain := plain_mixings(self.coordinates, depth, members):
+                yield from plain
+                continue
+            cost = len(members) * (self.layers[depth].products + self.layers[depth + 1].products)
+            if effort + cost > _MIXING_EFFORT:
+                continue
+            effort += cost
+            for first, second in permutations(members, 2):
+                if len(first) != len(second):
                     continue
-                start = dict.fromkeys(zip(channels[first], channels[second], strict=True), Fraction(1))
+                start = dict.fromkeys(zip(first.tolist(), second.tolist(), strict=True), Fraction(1))
                 if direction := self.follow("mixing", {depth: start}):
                     yield direction
 
@@ -175,29 +181,10 @@ class LinearUnits:
     def _has_linear(self, depth: int) -> bool:
         return self.layers[depth].gates < self.layers[depth].width
 
-    def _channels(self, depth: int) -> list[list[int]]:
-        """The units with no gate that have parameters, grouped so that those of a group share some."""
-        from scipy.sparse import coo_array
-        from scipy.sparse.csgraph import connected_components
-
-        layer = self.layers[depth]
-        entries = self.coordinates.entries[depth]
-        chosen = (entries.targets >= layer.gates) & (entries.coordinates != FIXED)[entries.terms]
-        if not chosen.any():
-            return []
-        units = entries.targets[chosen]
-        size = layer.width + self.coordinates.count
-        ends = units, layer.width + entries.coordinates[entries.terms[chosen]]
-        _, labels = connected_components(coo_array((np.ones(len(units), bool), ends), (size, size)), False)
-        channels = defaultdict(list)
-        for unit in np.unique(units).tolist():
-            channels[labels[unit]].append(unit)
-        return list(channels.values())
-
-    def _may_mix(self, depth: int, channel: list[int]) -> bool:
+    def _may_mix(self, depth: int, channel: np.ndarray) -> bool:
         """A quick test that spares most of the work: a gate that reads it by a fixed entry cannot follow."""
         gates = self.layers[depth + 1].gates
-        readers = self._column(depth + 1, channel[0])
+        readers = self._column(depth + 1, int(channel[0]))
         return not any(reader < gates and coordinate == FIXED for reader, _, _, coordinate in readers)
 
     def _entry(self, depth: int, unit: int, source: int) -> tuple[Fraction, int] | None:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from exactfd.core.algebra.components import components
 from exactfd.core.invariance.coordinates import Coordinates, Direction, Generator
 from exactfd.core.invariance.linear import LinearUnits
 from exactfd.core.layer import FIXED
@@ -108,10 +109,10 @@ class _Nodes:
 
 
 def _solve(nodes: _Nodes, held: set[int]) -> tuple[np.ndarray, _Links, list[dict[int, int]]]:
-    """Each node's class; a link between classes for each coordinate; and a basis of the classes' rates."""
+    """Each node's class, named by its least node; a link between classes for each coordinate; and their rates."""
     targets = np.concatenate([nodes.fixed.targets, np.array(sorted(held), np.int32)])
     sources = np.concatenate([nodes.fixed.sources, np.full(len(held), _STILL)])
-    classes = _joined(np.arange(nodes.count), targets, sources)
+    classes = components(nodes.count, targets, sources)
     links = nodes.free
     while True:
         links = _Links(classes[links.targets], classes[links.sources], links.coordinates)
@@ -132,20 +133,8 @@ def _solve(nodes: _Nodes, held: set[int]) -> tuple[np.ndarray, _Links, list[dict
             return classes, links.where(leading), [{number: 1} for number in lone.tolist()] + solutions
         merged = implied if tangled is None else slice(None)
         ends = [np.concatenate([part.targets[merged], part.sources[merged]]) for part in (others, models)]
-        classes = _joined(classes, *ends)
+        classes = components(nodes.count, *ends)[classes]
         links = links.where(leading | ~(same_target & same_source))
-
-
-def _joined(classes: np.ndarray, these: np.ndarray, those: np.ndarray) -> np.ndarray:
-    """The classes after each of these nodes is joined to one of those. A class is named by its least node."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    size = len(classes)
-    pairs = coo_array((np.ones(len(these), bool), (these, those)), shape=(size, size))
-    _, labels = connected_components(pairs, directed=False)
-    _, least = np.unique(labels, return_index=True)
-    return least.astype(np.int32)[labels][classes]
 
 
 def _tangled_rates(classes: np.ndarray, others: _Links, models: _Links) -> list[dict[int, int]]:

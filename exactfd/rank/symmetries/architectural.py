@@ -15,7 +15,7 @@ from exactfd.core.layer import FIXED
 from exactfd.core.numbers import over_common_denominator
 from exactfd.jacobian.parameters import columns_by_layer, independent_scalings, scaling
 from exactfd.network import Network
-from exactfd.rank.symmetries.result import Finding
+from exactfd.rank.symmetries.result import Symmetry
 from exactfd.rank.symmetries.wiring import Wiring
 from exactfd.rank.symmetries.wording import Wording
 
@@ -34,7 +34,7 @@ class Architectural:
 
     def __init__(self, wiring: Wiring, model: Network) -> None:
         self.net = net = wiring.net
-        self.findings: list[Finding] = []
+        self.findings: list[Symmetry] = []
         self._neurons = independent_scalings(net) if net.is_chain else []
         self._scalings: list[Direction] = []
         if net.is_chain:
@@ -50,7 +50,7 @@ class Architectural:
                 self._scalings.append(direction)
             else:
                 fact = _FACTS[mechanism].format(Wording(wiring).layer(depth))
-                self.findings.append(Finding.of(mechanism, [], fact, [_exact(direction, net)]))
+                self.findings.append(Symmetry.of(mechanism, [], fact, [_exact(direction, net)]))
 
     @property
     def scalings(self) -> int:
@@ -87,10 +87,10 @@ class HeldRow(NamedTuple):
             return vector
         return {column + self.length * (column >= self.first): entry for column, entry in vector.items()}
 
-    def findings(self) -> list[Finding]:
+    def findings(self) -> list[Symmetry]:
         rows = self.first + self.length * np.arange(self.outputs)
         vectors = [dict.fromkeys((rows + source).tolist(), 1) for source in range(self.length)]
-        return [Finding.of("softmax", [], _FACTS["softmax"], vectors)] if vectors else []
+        return [Symmetry.of("softmax", [], _FACTS["softmax"], vectors)] if vectors else []
 
 
 def _classified(direction: Direction, net: Network, model: Network) -> tuple[str, int]:

@@ -14,7 +14,7 @@ from exactfd.core.layer import DenseLayer
 from exactfd.jacobian.identities import Neuron
 from exactfd.jacobian.patterns import Cube
 from exactfd.jacobian.variation import integer_row
-from exactfd.rank.symmetries.result import Finding
+from exactfd.rank.symmetries.result import Symmetry
 from exactfd.rank.symmetries.sources import Source
 from exactfd.rank.symmetries.wiring import Channel, Wiring
 from exactfd.rank.symmetries.wording import Wording
@@ -30,9 +30,9 @@ class Suspect(NamedTuple):
     columns: np.ndarray
     describe: Callable[[np.ndarray], Statement]
 
-    def finding(self, vectors: list[Vector]) -> Finding:
+    def finding(self, vectors: list[Vector]) -> Symmetry:
         neurons, sentence = self.describe(np.array(sorted(set().union(*vectors))))
-        return Finding.of(self.mechanism, neurons, sentence, vectors)
+        return Symmetry.of(self.mechanism, neurons, sentence, vectors)
 
 
 class _Linear(NamedTuple):

@@ -24,7 +24,7 @@ from exactfd.rank.question import Question
 from exactfd.rank.symmetries.architectural import Architectural, HeldRow
 from exactfd.rank.symmetries.batch import hidden_by_batch
 from exactfd.rank.symmetries.catalogue import Catalogue
-from exactfd.rank.symmetries.result import BY_BATCH, Finding, Symmetries
+from exactfd.rank.symmetries.result import BY_BATCH, Symmetries, Symmetry
 from exactfd.rank.symmetries.sources import ProvedVectors, Source, WholeKernel
 from exactfd.rank.symmetries.wiring import Wiring
 
@@ -191,9 +191,9 @@ class _Explanation:
             return np.zeros((0, self.net.gates), bool)
         return lower.rows.gates if isinstance(lower, IndependentRows) else self.strategy.sampling.walls.gates
 
-    def merged(self) -> tuple[Finding, ...]:
+    def merged(self) -> tuple[Symmetry, ...]:
         """One finding for each fact, about the model's parameters."""
-        by_fact: dict[str, list[Finding]] = {}
+        by_fact: dict[str, list[Symmetry]] = {}
         for finding in self.findings:
             by_fact.setdefault(finding.fact, []).append(finding)
         merged = self.held.findings()

@@ -32,7 +32,7 @@ _SHOWN = 12  # findings of each mechanism in the text; the largest come first
 
 
 @dataclass(frozen=True)
-class Finding:
+class Symmetry:
     """A fact about `neurons`, each (layer, place) from 1, and the kernel vectors that it adds to the span.
 
     A vector maps the numbers of parameters, from 0, to integers.
@@ -46,7 +46,7 @@ class Finding:
     @classmethod
     def of(
         cls, mechanism: str, neurons: Iterable[tuple[int, int]], fact: str, vectors: Iterable[Vector]
-    ) -> "Finding":
+    ) -> "Symmetry":
         """From neurons that count from 0."""
         return cls(
             mechanism, tuple((depth + 1, int(place) + 1) for depth, place in neurons), fact, tuple(vectors)
@@ -70,7 +70,7 @@ class Symmetries:
     net: Network
     result: Dimension
     scaling: int
-    findings: tuple[Finding, ...]
+    findings: tuple[Symmetry, ...]
     notes: tuple[str, ...]
     others: Callable[[], dict[str, list[Vector]]] | None = field(compare=False)
     whole: Dimension | None = None
@@ -124,7 +124,7 @@ class Symmetries:
         unmarked["unexplained"] = self.unexplained
         return plot_symmetries(self.net, self.findings, unmarked, self.result.headline, ax)
 
-    def _of(self, mechanism: str) -> list[Finding]:
+    def _of(self, mechanism: str) -> list[Symmetry]:
         return sorted((f for f in self.findings if f.mechanism == mechanism), key=lambda f: -f.dimension)
 
     def to_json(self) -> dict[str, Any]:

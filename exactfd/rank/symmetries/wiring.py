@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 
+from exactfd.core.algebra.components import components
 from exactfd.core.layer import FIXED, DenseLayer
 from exactfd.network import Network
 
@@ -117,7 +118,9 @@ class Wiring:
         new = free[parameters[free] >= self.net.parameter_offsets[depth]][::-1]
         self.owners[parameters[new]] = layer.targets[new]
         self.sources[parameters[new]] = layer.sources[new]
-        labels = _components(layer.width, layer.targets[free], parameters[free])
+        labels = components(
+            layer.width + self.net.parameters, layer.targets[free], layer.width + parameters[free]
+        )
         units = np.unique(layer.targets[free])
         channels = []
         for label in np.unique(labels[self.owners[columns]]).tolist():
@@ -126,13 +129,3 @@ class Wiring:
             plain = len(members) == 1 and (self._uses[own] == 1).all()
             channels.append(Channel(depth, members, own, plain and len(set(self.sources[own])) == len(own)))
         return channels
-
-
-def _components(width: int, units: np.ndarray, parameters: np.ndarray) -> np.ndarray:
-    """A label for each unit, which units that share a parameter have in common."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    size = width + parameters.max(initial=0) + 1
-    pairs = coo_array((np.ones(len(units), bool), (units, width + parameters)), shape=(size, size))
-    return connected_components(pairs, directed=False)[1][:width]

@@ -5,15 +5,15 @@ from dataclasses import replace
 from exactfd.certificates.dimension import dimension_certificate
 from exactfd.certificates.document import Json, document, write
 from exactfd.core.files import PathLike
-from exactfd.symbolic.maxima import Maximum
+from exactfd.symbolic.maxima import MaximalDimension
 
 
-def write_architecture(path: PathLike, result: Maximum, note: str | None = None) -> None:
+def write_architecture(path: PathLike, result: MaximalDimension, note: str | None = None) -> None:
     """Write the certificate of a result of `maximal_dimension`."""
     write(path, architecture_certificate(result), note)
 
 
-def architecture_certificate(result: Maximum) -> Json:
+def architecture_certificate(result: MaximalDimension) -> Json:
     """The proof of `result.upper`, and of `result.lower` if the witness's dimension was computed."""
     claim: Json = {
         "widths": list(result.architecture),

@@ -51,16 +51,17 @@ def test_the_rank_drops_just_under_the_conditions(shape, patterns):
 
 @pytest.mark.parametrize("shape", [(1, 3, 3, 1), (2, 3, 2, 2), (1, 2, 1, 1, 1, 1)])
 def test_the_generic_rank_is_the_dimension_of_a_generic_network(shape, monkeypatch):
-    monkeypatch.setattr("exactfd.symbolic.jacobian.result.MAX_DROPS_ROWS", 0)
+    monkeypatch.setattr("exactfd.symbolic.jacobian.drops.MAX_ROWS", 0)
     for seed in range(4):
         net = fd.Network.random(shape, seed, "normal")
         found = fd.symbolic_jacobian(shape, list(reference.regions(net)))
-        assert (found.rank, found.drops) == (reference.dimension(net), None)
+        assert found.rank == reference.dimension(net)
 
 
 def test_an_unlucky_evaluation_is_not_believed(monkeypatch):
     monkeypatch.setattr(evaluation, "rank_at", lambda net, gates: 2)
-    assert fd.symbolic_jacobian(*SMALL[0]).rank == 5
+    found = fd.symbolic_jacobian(*SMALL[0])
+    assert (found.rank, found.lower, found.upper) == (None, 2, 5)
 
 
 def test_the_command(cli):

@@ -53,7 +53,7 @@ def test_each_sequence_is_listed_once_with_a_generic_witness(shape, count):
     assert len({unordered(item.patterns) for item in found}) == count == sum(found.by_dimension.values())
     for item in found:
         assert sequence_of(item.witness) == item.patterns
-    for item in list(found)[::7]:
+    for item in found[::7]:
         assert generic(item.witness) and transversal(item.witness)
         assert item.dimension == reference.dimension(item.witness)
         assert len(item.relations) == item.row.trivial + item.row.nontrivial

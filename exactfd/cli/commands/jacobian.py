@@ -3,7 +3,7 @@
 import click
 
 from exactfd.cli.options import budget_option, json_option
-from exactfd.cli.output import NO_SINGLE_VALUE, print_json
+from exactfd.cli.output import NO_SINGLE_VALUE, print_json, progress_bar
 from exactfd.symbolic.jacobian import symbolic_jacobian
 
 
@@ -17,7 +17,8 @@ from exactfd.symbolic.jacobian import symbolic_jacobian
 @json_option
 def command(architecture: str, patterns: tuple[str, ...], latex: bool, budget: float, as_json: bool) -> int:
     """The Jacobian of some patterns as path polynomials, its generic rank, and where that drops."""
-    found = symbolic_jacobian(architecture, patterns, budget)
+    with progress_bar() as progress:
+        found = symbolic_jacobian(architecture, patterns, budget, progress)
     if as_json:
         print_json(found.to_json(latex))
     else:

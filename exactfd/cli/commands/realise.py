@@ -3,7 +3,7 @@
 import click
 
 from exactfd.cli.options import json_option
-from exactfd.cli.output import NO_SINGLE_VALUE, note, print_json
+from exactfd.cli.output import NO_SINGLE_VALUE, note, print_json, progress_bar
 from exactfd.core.budget import DEFAULT_SECONDS
 from exactfd.core.files import check_writable
 from exactfd.formats.writers import check_suffix
@@ -28,7 +28,8 @@ def command(
     if witness is not None:
         check_suffix(witness)
     check_writable(witness)
-    found = realise(architecture, patterns, budget)
+    with progress_bar() as progress:
+        found = realise(architecture, patterns, budget, progress)
     if witness is not None and found.witness is None:
         note(f"{witness} was not written: there is no witness.")
     elif witness is not None and found.witness is not None:

@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,8 +11,9 @@ from exactfd.errors import OutOfBudget
 from exactfd.symbolic.jacobian.elimination import clear, multiply
 from exactfd.symbolic.jacobian.polynomials import Polynomial, Row
 
+MAX_ROWS = 60  # with more, the minors are far too many
 MAX_MINORS = 2_000_000  # most are 0 and cost nothing, but with more the work never ends in time
-MAX_TERMS = 2000  # of a polynomial that is factored, or is in a Groebner basis: neither can be interrupted
+MAX_TERMS = 2000  # of the matrix, a minor or a basis element: flint cannot be interrupted on larger ones
 _BASIS_LIMITS = 60, MAX_TERMS, 200  # polynomials in a basis, terms of each, and bits of a coefficient
 _FACTOR = 100_000  # operations to factor a small polynomial
 _REDUCE = 5000  # to reduce one
@@ -24,6 +26,8 @@ Minors = dict[tuple[int, ...], Polynomial]
 def drop_conditions(rows: list[Row], rank: int, ring: Any, budget: Budget) -> list[list[Polynomial]]:
     """The rank is less than `rank` just if all the polynomials of one of these lists are 0."""
     rows = [row for row in rows if row]
+    if len(rows) > MAX_ROWS or sum(len(entry) for row in rows for entry in row.values()) > MAX_TERMS:
+        raise OutOfBudget(f"the matrix has more than the limit of {MAX_ROWS} rows or {MAX_TERMS:,} terms")
     while pivot := _constant_pivot(rows):
         rows = clear(rows, *pivot, budget)
         rank -= 1
@@ -53,13 +57,12 @@ def _independent_over_integers(rows: list[Row]) -> list[Row]:
     from flint import fmpz_mat
 
     rows = sorted(rows, key=lambda row: sum(map(len, row.values())))
-    vectors = []
-    for row in rows:
-        vectors.append({(column, term): c for column, entry in row.items() for term, c in entry.terms()})
-    gram = [
-        [sum(c * other.get(key, 0) for key, c in vector.items()) for other in vectors] for vector in vectors
-    ]
-    echelon, _, rank = fmpz_mat(gram).rref()
+    coefficients: dict[Any, list[int]] = defaultdict(lambda: [0] * len(rows))  # of each term, in each row
+    for index, row in enumerate(rows):
+        for column, entry in row.items():
+            for term, coefficient in entry.terms():
+                coefficients[column, term][index] = coefficient
+    echelon, _, rank = fmpz_mat(list(coefficients.values())).rref()
     return [rows[next(j for j, entry in enumerate(line) if entry)] for line in echelon.tolist()[:rank]]
 
 

@@ -10,7 +10,7 @@ from exactfd.symbolic.jacobian.polynomials import Polynomial, Row
 
 MAX_PRODUCT = 2_000_000  # pairs of terms in one product: a larger one cannot be interrupted, or stored
 _PAIR = 50  # operations to multiply two terms
-_CALL = 2000  # and to call flint
+_CALL = 4000  # and to call flint
 
 
 def rank_bounds(rows: list[Row], budget: Budget) -> Iterator[int]:

@@ -49,17 +49,23 @@ class PathPolynomials:
             rows.append({column: polynomial.derivative(column) for column in columns})
         return rows
 
-    def modulo_scaling(self) -> list[Row]:
-        """Rows of the same generic rank, with one parameter fewer for each hidden neuron.
+    def normalised(self) -> list[Row]:
+        """Rows of the same generic rank, in fewer unknowns.
 
         Scaling a neuron brings its weight to the next layer's first neuron to 1, and only multiplies the
-        columns by constants. It also shows that weight's column to be a combination of the others.
+        columns by constants. It also shows that weight's column to be a combination of the others. An affine
+        change of the inputs, which combines the rows, then turns the first neurons into x_1, x_2, ...
         """
-        fixed = {column: 1 for column, edge in enumerate(self.edges) if _fixes_scale(edge)}
-        return [
-            {column: entry.subs(fixed) for column, entry in row.items() if column not in fixed}
-            for row in self.rows
-        ]
+        dropped = {column for column, edge in enumerate(self.edges) if _fixes_scale(edge)}
+        values = dict.fromkeys(dropped, 1)
+        for column, edge in enumerate(self.edges):
+            if edge.layer == 1 and edge.target <= self.skeleton.widths[0]:
+                values[column] = int(edge.source == edge.target)
+        rows = []
+        for row in self.rows:
+            entries = {column: entry.subs(values) for column, entry in row.items() if column not in dropped}
+            rows.append({column: entry for column, entry in entries.items() if entry})
+        return rows
 
 
 def _fixes_scale(edge: Edge) -> bool:

@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from exactfd.core.budget import DEFAULT_SECONDS, SECOND, Budget
+from exactfd.core.budget import DEFAULT_SECONDS, SECOND, Budget, Progress
 from exactfd.errors import OutOfBudget
 from exactfd.network import Network, check_architecture
 from exactfd.symbolic.jacobian.drops import drop_conditions
@@ -20,7 +21,6 @@ from exactfd.symbolic.skeleton import ChainSkeleton
 from exactfd.symbolic.writing import IDENTIFIERS, LATEX, Style
 
 DROPS_WORK = 2 * SECOND  # conditions that take longer to find are too long to read
-MAX_DROPS_ROWS = 60  # with more, the minors are far too many
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -86,9 +86,8 @@ class SymbolicJacobian:
         terms = []
         for exponents, coefficient in polynomial.terms():
             names = []
-            for edge, power in zip(self.polynomials.edges, exponents, strict=True):
-                if power:
-                    names += [style.name(edge)] * int(power)
+            for edge, power in compress(zip(self.polynomials.edges, exponents, strict=True), exponents):
+                names += [style.name(edge)] * int(power)
             terms.append((int(coefficient), style.times.join(names)))
         return style.sum(terms)
 
@@ -159,7 +158,10 @@ class SymbolicJacobian:
 
 
 def symbolic_jacobian(
-    architecture: Any, patterns: Iterable[Any], budget: float | None = DEFAULT_SECONDS
+    architecture: Any,
+    patterns: Iterable[Any],
+    budget: float | None = DEFAULT_SECONDS,
+    progress: Progress | None = None,
 ) -> SymbolicJacobian:
     """The rows that these patterns give any dense chain with biases that has them, and their generic rank.
 
@@ -168,12 +170,12 @@ def symbolic_jacobian(
     ([[w2_11, 0, w1_11, 0], [0, w2_11, b1_1, 1]], 2, [[w1_11, w2_11]])
     """
     skeleton = ChainSkeleton(check_architecture(architecture))
-    limit = Budget(budget)
+    limit = Budget(budget, progress)
     fitted = tuple(skeleton.fit_all(patterns))
     polynomials = PathPolynomials(skeleton, fitted)
     lower, upper = _generic_rank(polynomials, fitted, limit)
     conditions = None
-    if lower == upper and len(polynomials.rows) <= MAX_DROPS_ROWS:
+    if lower == upper:
         with suppress(OutOfBudget):
             conditions = drop_conditions(polynomials.rows, lower, polynomials.ring, limit.turn(DROPS_WORK))
     return SymbolicJacobian(polynomials, fitted, lower, upper, conditions)
@@ -183,18 +185,21 @@ def _generic_rank(
     polynomials: PathPolynomials, patterns: tuple[Pattern, ...], budget: Budget
 ) -> tuple[int, int]:
     """One evaluation gives the lower bound. Elimination lowers the upper one until they meet."""
-    from exactfd.symbolic.jacobian.evaluation import rank_at
+    from exactfd.symbolic.jacobian import evaluation
 
     net = Network.random(polynomials.skeleton.widths, init="normal", output_relu=True)
-    lower = rank_at(net, np.array([sum(pattern, ()) for pattern in patterns], bool))
+    gates = np.array([sum(pattern, ()) for pattern in patterns], bool)
+    lower = evaluation.rank_at(net, gates)
     upper = min(net.architecture_bound, sum(map(bool, polynomials.rows)))
     if lower == upper:
         return lower, upper
-    try:
-        for bound in rank_bounds(polynomials.modulo_scaling(), budget):
-            upper = min(upper, bound)
+    # A row adds at most 1, so those that seem to be in no relation need not be eliminated.
+    related = evaluation.related_rows(net, gates)
+    others = int((~related).sum())
+    with suppress(OutOfBudget):
+        for bound in rank_bounds(list(compress(polynomials.normalised(), related)), budget):
+            upper = min(upper, others + bound)
+            budget.report(f"the generic rank is from {lower} to {upper}")
             if upper == lower:
                 break
-    except OutOfBudget:
-        return lower, upper
-    return upper, upper  # a finished elimination gives the rank, even if the evaluation was unlucky
+    return lower, upper

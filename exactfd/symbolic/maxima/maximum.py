@@ -25,7 +25,7 @@ _TRIED_PARAMETERS = 50_000  # in all tries together. A wide network that can rea
 
 
 @dataclass(frozen=True, repr=False)
-class Maximum:
+class MaximalDimension:
     """The greatest dimension lies from `lower` to `upper`, both proved. `value` is None unless they meet.
 
     `upper` is the architecture bound after the `rewrites`. `computed` is what `dimension` found for the
@@ -109,7 +109,7 @@ class Maximum:
 
     def __repr__(self) -> str:
         value = f"{self.lower} to {self.upper}" if self.value is None else self.value
-        return f"<Maximum {value} of at most {self.architecture_bound}, {self.status}>"
+        return f"<MaximalDimension {value} of at most {self.architecture_bound}, {self.status}>"
 
 
 def _spell(widths: Widths) -> str:
@@ -123,19 +123,21 @@ def maximal_dimension(
     output_relu: bool = False,
     budget: float | None = DEFAULT_SECONDS,
     progress: Progress | None = None,
-) -> Maximum:
+) -> MaximalDimension:
     """The greatest functional dimension of a dense chain, over all values of its parameters.
 
     With biases it is the architecture bound, less one for each run 1,1,(2,1)*,1 in the hidden widths.
     Without them it is known for one input, and otherwise sought among networks for `budget` seconds.
 
-    >>> maximal_dimension((1, 3, 3, 1)), maximal_dimension((1, 1, 1, 2, 1, 1, 1))
-    (<Maximum 16 of at most 16, proved>, <Maximum 8 of at most 9, proved>)
+    >>> maximal_dimension((1, 1, 1, 2, 1, 1, 1))
+    <MaximalDimension 8 of at most 9, proved>
     """
     widths = check_architecture(architecture)
     limit = Budget(budget, progress)
     upper = upper_bound(widths, biases)
-    found = Maximum(widths, bool(biases), bool(output_relu), 0, upper, tuple(rewrites(widths, biases)))
+    found = MaximalDimension(
+        widths, bool(biases), bool(output_relu), 0, upper, tuple(rewrites(widths, biases))
+    )
     if not found.has_rule:
         return _best_of_tries(found, limit)
     found = replace(found, lower=upper)
@@ -146,7 +148,7 @@ def maximal_dimension(
     return replace(found, computed=computed) if computed.lower == upper else found
 
 
-def _best_of_tries(found: Maximum, budget: Budget) -> Maximum:
+def _best_of_tries(found: MaximalDimension, budget: Budget) -> MaximalDimension:
     tries = min(_MOST_TRIES, _TRIED_PARAMETERS // found.parameters + 2)
     for seed in range(tries):
         computed = _dimension(replace(found, seed=seed), budget)
@@ -157,7 +159,7 @@ def _best_of_tries(found: Maximum, budget: Budget) -> Maximum:
     return found
 
 
-def _dimension(found: Maximum, budget: Budget) -> "Dimension":
+def _dimension(found: MaximalDimension, budget: Budget) -> "Dimension":
     from exactfd.rank.functional import dimension
 
     computed = dimension(found.witness, budget=budget.remaining, progress=budget.progress)

@@ -90,19 +90,19 @@ def run_shard(widths: tuple[int, ...], task: tuple[int, int]) -> dict[str, Any]:
     """The sequences that follow from a range of starts, and how many prefixes were refuted."""
     hidden = widths[1:-1]
     start, stop = task
-    walk = _Walk(widths, np.random.default_rng(start))
+    search = _PrefixSearch(widths, np.random.default_rng(start))
     each = _starts_per_first_layer(hidden)
     for initial in range(start // each, (stop - 1) // each + 1):
         negated = np.array([initial >> neuron & 1 for neuron in reversed(range(hidden[0]))], bool)
         prefix = Prefix.first_layer(hidden).negated(negated)
-        branch = Branch(prefix, first_layers(prefix, POOL, walk.rng))
+        branch = Branch(prefix, first_layers(prefix, POOL, search.rng))
         first = initial * each
-        walk.visit(branch, islice(prefix.candidates(), max(start - first, 0), stop - first))
-    return {"rows": walk.rows, "refuted": walk.refuted}
+        search.visit(branch, islice(prefix.candidates(), max(start - first, 0), stop - first))
+    return {"rows": search.rows, "refuted": search.refuted}
 
 
 @dataclass
-class _Walk:
+class _PrefixSearch:
     """A depth-first search over prefixes. One that is undecided is extended like any other."""
 
     widths: tuple[int, ...]

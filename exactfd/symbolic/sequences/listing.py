@@ -92,7 +92,9 @@ class Sequences:
     def __len__(self) -> int:
         return len(self._rows)
 
-    def __getitem__(self, index: int) -> PatternSequence:
+    def __getitem__(self, index: int | slice) -> PatternSequence | list[PatternSequence]:
+        if isinstance(index, slice):
+            return [PatternSequence(self.architecture, row) for row in self._rows[index]]
         return PatternSequence(self.architecture, self._rows[index])
 
     def __iter__(self) -> Iterator[PatternSequence]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from exactfd.core.budget import DEFAULT_SECONDS, Budget
+from exactfd.core.budget import DEFAULT_SECONDS, Budget, Progress
 from exactfd.errors import InputError, OutOfBudget
 from exactfd.network import Network
 from exactfd.symbolic.patterns import listed_patterns, read_pattern
@@ -45,7 +45,10 @@ class Realisation:
 
 
 def realise(
-    architecture: Any, patterns: Iterable[Any], budget: float | None = DEFAULT_SECONDS
+    architecture: Any,
+    patterns: Iterable[Any],
+    budget: float | None = DEFAULT_SECONDS,
+    progress: Progress | None = None,
 ) -> Realisation:
     """Whether a generic network with one input and biases has these patterns, from left to right.
 
@@ -57,7 +60,7 @@ def realise(
     Not realisable: layer 2, neuron 1 changes where no path from the input to it is open, so it is constant.
     """
     widths = check_one_input(architecture)
-    limit = Budget(budget)
+    limit = Budget(budget, progress)
     prefix = _read(widths, patterns)
     if reason := _against_rules(prefix):
         return Realisation(False, reason)
@@ -111,7 +114,8 @@ def _follow(prefix: Prefix, rng: np.random.Generator, budget: Budget) -> Branch 
     steps = history(prefix)
     first = steps[0][0] if steps else prefix
     found: Branch | Refutation = Branch(first, first_layers(first, POOL, rng))
-    for _, on in steps:
+    for before, on in steps:
+        budget.report(prefix.name(before.neurons), before.neurons / prefix.neurons)
         if isinstance(found, Branch):
             found = Extender(found, rng, budget).decide(on)
     budget.check()

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import click
+import numpy as np
 
 import exactfd as fd
 from benchmarks.recipe import sampled_recipe
@@ -25,6 +26,23 @@ TRAINED = [
     "arch_acc.onnx",
     "arch_tora.onnx",
 ]
+
+
+def lenet(seed: int) -> fd.Network:
+    """LeNet-5 with ReLUs and max pooling, initialised as torch does it."""
+    rng = np.random.default_rng(seed)
+
+    def drawn(*shape: int) -> tuple[np.ndarray, np.ndarray]:
+        reach = 1 / np.sqrt(np.prod(shape[1:]))
+        weights = rng.uniform(-reach, reach, shape).astype(np.float32)
+        return weights, rng.uniform(-reach, reach, shape[0]).astype(np.float32)
+
+    build = fd.Builder((1, 32, 32))
+    x = build.max_pool(build.relu(build.convolution(build.input, *drawn(6, 1, 5, 5))), 2)
+    x = build.max_pool(build.relu(build.convolution(x, *drawn(16, 6, 5, 5))), 2)
+    x = build.relu(build.dense(build.reshape(x, -1), *drawn(120, 400)))
+    x = build.relu(build.dense(x, *drawn(84, 120)))
+    return fd.Network(build.finish(build.dense(x, *drawn(10, 84))))
 
 
 def against_the_recipe(seeds: range) -> Iterator[list[object]]:

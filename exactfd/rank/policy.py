@@ -256,6 +256,6 @@ class Strategy:
 
 
 def _can_find_support(net: Network) -> bool:
-    from exactfd.rank.walls.closing import capacity  # small networks start sooner without it
+    from exactfd.rank.walls.schur import capacity  # small networks start sooner without it
 
     return capacity(net) > 0

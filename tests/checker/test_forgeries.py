@@ -12,7 +12,6 @@ from exactfd.checker import check_value
 from exactfd.checker.box import Box, Side
 from exactfd.checker.facts.cases import Facts
 from exactfd.checker.facts.zonotopes import UNIT, Zonotopes
-from exactfd.checker.migration.walls import walls_to_version_2
 from exactfd.checker.network import Network
 from exactfd.checker.reading import Rejected
 from tests import reference
@@ -20,9 +19,7 @@ from tests.cases import CASES, random_case
 from tests.checker.truth import is_true
 
 P = 1_000_003
-TWINS = fd.Network([([[1], [1]], [0, 0]), ([[1, 1]], [0])])
 ABSOLUTE = fd.Network([([[1], [-1]], [0, 0]), ([[1, 1]], [0])])
-SILENCED = fd.Network([([[1]], [0]), ([[0]], None)])
 DEAD = fd.Network([([[0]], [0]), ([[1]], [0])])
 
 
@@ -32,14 +29,6 @@ def refusal(net, lower=(0, None), upper=(99, None), **domain):
     certificate = document("dimension", claim, proof)
     assert not is_true(certificate["claim"])
     return check_value(certificate).reason
-
-
-def walls(xs, blocks, columns=(), rows=()):
-    """Each block is [layer, neuron, crossings, omitted], and each crossing [on, off, probes]."""
-    points = [[i, i, 0] for i in range(len(xs))]
-    given = {"bases": [[x] for x in xs], "points": points, "blocks": blocks}
-    closing = {"columns": [*columns], "rows": [*rows]}
-    return walls_to_version_2({"rule": "walls", "prime": P, "nodes": [2, 3, 5]} | given | closing)
 
 
 def kernel(identities, facts=None):
@@ -52,36 +41,6 @@ def farkas(y, m=()):
 
 def box_of(sides):
     return Box([Side.read(side) for side in sides])
-
-
-def test_a_wall_on_which_two_gates_flip():
-    blocks = [[0, 0, [[0, 1, []]], []], [0, 1, [[0, 1, []]], []], [1, 0, [[0, 0, [0, 1]]], [1]]]
-    assert "just the right gate" in refusal(TWINS, (4, walls([1, -1], blocks)))
-
-
-def test_a_wall_whose_gain_is_zero():
-    blocks = [[0, 0, [[0, 1, []]], []], [1, 0, [[0, 0, [0]]], []]]
-    assert "gain is 0" in refusal(SILENCED, (2, walls([1, -1], blocks)))
-
-
-def test_a_block_counted_twice():
-    assert "increasing order" in refusal(ABSOLUTE, (6, walls([1], [[1, 0, [[0, 0, [0, 1]]], [1]]] * 3)))
-
-
-def test_a_closing_column_in_the_first_layer():
-    net = fd.Network([([[1]], [0])])
-    proof = walls([1], [[0, 0, [[0, 0, []]], []]], [0], [[0, 0, 2]])
-    assert "closing column" in refusal(net, (3, proof))
-
-
-def test_a_closing_row_that_the_blocks_span():
-    proof = walls([1], [[1, 0, [[0, 0, [0]]], []]], [2], [[0, 0, 3]])
-    assert "add 0 to the rank" in refusal(SILENCED, (2, proof))
-
-
-def test_an_output_that_is_off():
-    net = fd.Network([([[0]], [-1])], output_relu=True)
-    assert "is off" in refusal(net, (2, walls([1], [[0, 0, [[0, 0, []]], []]])))
 
 
 def rows_of(patterns, xs):

@@ -13,7 +13,7 @@ def to_version_2(certificate: Any) -> Json:
     claim = old.read("claim", _claim)
     proof = old["proof"]
     if claim["kind"] == "dimension":
-        proof = old.read("proof", _bounds, "points" in claim)
+        proof = old.read("proof", _bounds, "points" in claim, old["claim"].get("network"))
     if claim["kind"] == "relations":
         proof = old.read("proof", _basis)
     return certificate | {"version": 2, "claim": claim, "proof": proof}
@@ -47,18 +47,18 @@ def _basis(value: Any) -> Json:
     return value | {"inverse": old.each("inverse", _vector)}
 
 
-def _bounds(value: Any, batch: bool) -> Json:
+def _bounds(value: Any, batch: bool, network: Any) -> Json:
     old = Fields(value, "lower upper")
-    return {side: old.read(side, _rule, batch) for side in ("lower", "upper")}
+    return {side: old.read(side, _rule, batch, network) for side in ("lower", "upper")}
 
 
-def _rule(value: Any, batch: bool) -> Json:
+def _rule(value: Any, batch: bool, network: Any) -> Json:
     rule = members(value).get("rule")
     if rule == "rows":
         old = Fields(value, "rule prime rows", "witnesses")
         return value | {"rows": old.each("rows", named, "point output" if batch else "pattern input output")}
     if rule == "walls":
-        return walls_to_version_2(value)
+        return walls_to_version_2(value, network)
     if rule == "dependencies":
         old = Fields(value, "rule listed relations")
         listed = "points" if batch else "patterns"

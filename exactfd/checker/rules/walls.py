@@ -1,31 +1,56 @@
-"""The rule `walls`: gradients of single neurons lie in the Jacobian's span, and are block triangular."""
+"""The rule `walls`: rows of the Jacobian's span that are block triangular, and then a Schur complement."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from exactfd.checker import numbers
 from exactfd.checker.algebra import inverse, prime, rank, times, unit_vectors, zeros
-from exactfd.checker.gradients import Frozen, Passes
+from exactfd.checker.gradients import Frozen
 from exactfd.checker.question import Question
-from exactfd.checker.reading import Fields, index, indices, need, step
+from exactfd.checker.reading import Fields, flag, index, indices, need, step
+from exactfd.checker.rules.wall_rows import Crossing, CrossingRows, Probes, free_entries
 from exactfd.checker.witnesses import Mixture, witnessed
+
+_VALUES_AT_ONCE = 1 << 23  # bounds the memory that the passes of some rows take
+_NO_BLOCK = -1
+
+
+class _Block(NamedTuple):
+    columns: np.ndarray
+    crossings: list[Crossing]
+    plain: bool
+
+
+class _ClosingRow(NamedTuple):
+    point: int
+    output: int
+    node: int
 
 
 def lower_bound(question: Question, proof: Any) -> int:
     fields = Fields(proof, "rule prime nodes bases points blocks columns rows")
     circuit = question.circuit
-    need(circuit.chain, "it is for a dense chain")
+    frozen = Frozen(circuit, fields.read("prime", prime))
+    nodes = fields.read("nodes", numbers.integers)
+    need(nodes, "there are no nodes")
     bases = fields.read("bases", numbers.points, circuit.inputs)
-    walls = _Walls(
-        Frozen(circuit, fields.read("prime", prime)),
-        patterns=witnessed(question, bases, fields.each("points", _mixture, len(bases))),
-        nodes=fields.read("nodes", numbers.integers),
-        columns=fields.read("columns", indices, circuit.parameters),
-    )
-    in_blocks = sum(fields.each("blocks", walls.block_rank))
+    points = fields.each("points", _mixture, len(bases))
+    owners = np.full(circuit.parameters, _NO_BLOCK)
+    blocks = fields.each("blocks", _block, owners, len(points), circuit.outputs, len(nodes))
+    columns = fields.read("columns", indices, circuit.parameters)
+    closing_rows = fields.each("rows", _closing_row, len(points), circuit.outputs)
+
+    for number, block in enumerate(blocks):
+        owners[block.columns] = number
+    walls = _Walls(Probes(frozen, nodes), witnessed(question, bases, points), owners, columns)
+    total = 0
+    for number, block in enumerate(blocks):
+        with step(f"blocks[{number}]"):
+            total += walls.plain_rank(block) if block.plain else walls.block_rank(block, number)
     with step("the closing rows"):
-        return in_blocks + walls.closing_rank(fields.each("rows", walls.closing_row))
+        return total + walls.closing_rank(closing_rows)
 
 
 def _mixture(value: Any, bases: int) -> Mixture:
@@ -35,116 +60,129 @@ def _mixture(value: Any, bases: int) -> Mixture:
     return Mixture(start, end, fields.read("fraction", numbers.rational))
 
 
-class _ClosingRow(NamedTuple):
-    point: int
-    output: int
-    node: int
+def _block(value: Any, owners: np.ndarray, points: int, outputs: int, nodes: int) -> _Block:
+    fields = Fields(value, "columns crossings", "plain")
+    columns = fields.read("columns", _unclaimed_runs, owners)
+    crossings = fields.each("crossings", _crossing, points, outputs, nodes)
+    need(crossings, "it has no crossing")
+    return _Block(columns, crossings, fields.read("plain", flag, default=False))
+
+
+def _unclaimed_runs(value: Any, owners: np.ndarray) -> np.ndarray:
+    """The parameters from each start up to its stop, in increasing order. It marks them as claimed."""
+    fields = Fields(value, "starts stops")
+    starts = fields.read("starts", indices, len(owners))
+    stops = fields.read("stops", indices, len(owners) + 1, len(starts))
+    runs = [np.zeros(0, np.int64)]
+    for start, stop in zip(starts, stops, strict=True):
+        need(start < stop, f"the run from {start} is empty")
+        need((owners[start:stop] == _NO_BLOCK).all(), f"the run from {start} repeats a column")
+        owners[start:stop] = 0
+        runs.append(np.arange(start, stop))
+    return np.sort(np.concatenate(runs))
+
+
+def _crossing(value: Any, points: int, outputs: int, nodes: int) -> Crossing:
+    fields = Fields(value, "first probes", "second output")
+    need(("second" in fields) != ("output" in fields), "it needs either a second point or an output")
+    first = fields.read("first", index, points)
+    second = fields.read("second", index, points, default=first)
+    output = fields.read("output", index, outputs)
+    return Crossing(first, second, output, fields.read("probes", indices, nodes))
+
+
+def _closing_row(value: Any, points: int, outputs: int) -> _ClosingRow:
+    fields = Fields(value, "point output node")
+    point = fields.read("point", index, points)
+    output = fields.read("output", index, outputs)
+    return _ClosingRow(point, output, fields.read("node", numbers.integer))
 
 
 class _Walls:
     """The columns of `kernel` are orthogonal to the rows of all blocks so far."""
 
-    def __init__(self, frozen: Frozen, patterns: np.ndarray, nodes: list[int], columns: list[int]) -> None:
-        need(nodes, "there are no nodes")
-        self.frozen = frozen
-        self.circuit = frozen.circuit
-        self.p = frozen.p
+    def __init__(self, probes: Probes, patterns: np.ndarray, owners: np.ndarray, columns: list[int]) -> None:
+        self.probes = probes
+        self.frozen = probes.frozen
+        self.circuit = probes.frozen.circuit
+        self.p = probes.frozen.p
         self.patterns = patterns
-        self.last = len(self.circuit.layers) - 1
-        self.probes = self._probes(nodes)
-        self.first_layer = frozen.matrices[0].apply(self.probes, self.p)
-        y = zeros(len(patterns), self.circuit.outputs, self.p)
-        y += [pow(nodes[0], k, self.p) for k in range(self.circuit.outputs)]
-        self.has_gain = [g != 0 for g in frozen.backward(patterns, y, self.last)]
-        self.kernel = unit_vectors(columns, self.circuit.parameters, self.p).T
-        self.previous = (-1, -1)
+        self.kernel = np.ascontiguousarray(unit_vectors(columns, self.circuit.parameters, self.p).T)
+        self.is_moved = np.zeros(self.circuit.parameters, bool)  # it holds wherever `kernel` is not 0
+        self.is_moved[columns] = True
+        self.has_parameters = []
+        self.last_owners = []
+        for depth, layer in enumerate(self.circuit.layers):
+            entries = free_entries(self.frozen, depth, np.arange(layer.width))
+            last = np.full(layer.width, _NO_BLOCK)
+            np.maximum.at(last, entries.units, owners[entries.parameters])
+            self.last_owners.append(last)
+            self.has_parameters.append(np.bincount(entries.units, minlength=layer.width) > 0)
 
-    def _probes(self, nodes: list[int]) -> np.ndarray:
-        """(c, c^2, ..., c^inputs, 1) for each node c."""
-        c = np.array([node % self.p for node in nodes])
-        probes = zeros(len(nodes), self.circuit.inputs + 1, self.p) + 1
-        for i in range(self.circuit.inputs):
-            probes[:, i] = probes[:, i - 1] * c % self.p
-        return probes
+    def plain_rank(self, block: _Block) -> int:
+        """The rows are a multiple of the input, which each differing gate holds to a hyperplane."""
+        need(len(block.crossings) == 1, "a plain block has one crossing")
+        rows = CrossingRows(self.probes, self.patterns, block.crossings)
+        jumping = [(jumps[0] != 0) & has for jumps, has in zip(rows.jumps, self.has_parameters, strict=True)]
+        units = np.flatnonzero(np.concatenate(jumping))
+        need(len(units), "its gain is 0")
+        is_alone = len(units) == 1 and units[0] < self.circuit.layers[0].width
+        need(is_alone, "its rows are not on one unit of the first layer alone")
+        entries = free_entries(self.frozen, 0, units)
+        need(np.array_equal(np.sort(entries.parameters), block.columns), "its columns are not its unit's")
+        need(len(np.unique(entries.sources)) == len(block.columns), "two of its columns have one source")
+        need(entries.coefficients.all(), "one of its columns has the coefficient 0")
+        need(not self.is_moved[block.columns].any(), "a closing column belongs to it")
+        return max(0, len(block.columns) - int(rows.differing.sum()))
 
-    def block_rank(self, value: Any) -> int:
-        fields = Fields(value, "layer neuron crossings omitted")
-        depth = fields.read("layer", index, len(self.circuit.layers))
-        layer = self.circuit.chain[depth]
-        neuron = fields.read("neuron", index, layer.width)
-        need((depth, neuron) > self.previous, "the blocks are not in increasing order")
-        self.previous = (depth, neuron)
-        hidden = depth < self.last
-        need(layer.gated or not hidden, "the neuron has no wall")
-        crossings = fields.each("crossings", self._crossing, depth, neuron)
-        need(crossings, "it has no crossing")
-        own = np.array(layer.parameters_of(neuron))
-        places = np.setdiff1d(np.arange(layer.block), fields.read("omitted", indices, layer.block))
-        if depth == 0:
-            need(not self.kernel[own].any(), "a closing column belongs to it")
-            return layer.block - hidden
-        patterns = self.patterns[[point for point, probes in crossings for _ in probes]]
-        probes = [probe for _, probes in crossings for probe in probes]
-        need(len(probes) == len(places), f"it has {len(probes)} rows and {len(places)} columns")
-        hs = (
-            self._on_wall(patterns, probes, depth, neuron)
-            if hidden
-            else self._forward(patterns, probes, depth)
-        )
-        square = hs[-1][:, places]
-        need(rank(square, self.p) == len(probes), "its rows are not independent")
-        if self.kernel.size and probes:
-            y = unit_vectors([neuron] * len(probes), layer.width, self.p)
-            excess = self._on_kernel(self.frozen.rows(hs, self.frozen.backward(patterns, y, depth)))
+    def block_rank(self, block: _Block, number: int) -> int:
+        size = len(block.columns)
+        count = sum(len(crossing.probes) for crossing in block.crossings)
+        need(count == size, f"it has {count} rows and {size} columns")
+        square = zeros(size, size, self.p)
+        excess = zeros(size, self.kernel.shape[1], self.p)
+        moved = np.flatnonzero(self.is_moved) if self.kernel.size else block.columns[:0]
+        start = 0
+        for crossings in self._few_at_a_time(block.crossings):
+            rows = CrossingRows(self.probes, self.patterns, crossings)
+            for jumps, last in zip(rows.jumps, self.last_owners, strict=True):
+                need(not jumps[:, last > number].any(), "its rows reach a later block")
+            own = slice(start, start + rows.count)
+            places, entries = rows.on(block.columns)
+            square[own, places] = entries
+            places, entries = rows.on(moved)
+            excess[own] = times(entries, self.kernel[moved[places]], self.p)
+            start = own.stop
+        need(rank(square, self.p) == size, "its rows are not independent")
+        if excess.any():
             correction = times(inverse(square, self.p), excess, self.p)
-            self.kernel[own[places]] = (self.kernel[own[places]] - correction) % self.p
-        return len(probes)
+            self.kernel[block.columns] = (self.kernel[block.columns] - correction) % self.p
+            self.is_moved[block.columns] = True
+        return size
 
-    def _crossing(self, value: Any, depth: int, neuron: int) -> tuple[int, list[int]]:
-        """The point at which the neuron is on, and the probes to take there."""
-        fields = Fields(value, "on off probes")
-        on = fields.read("on", index, len(self.patterns))
-        off = fields.read("off", index, len(self.patterns))
-        layer = self.circuit.layers[depth]
-        gate = layer.gates.start + neuron
-        hidden = depth < self.last
-        differing = np.flatnonzero(self.patterns[on] != self.patterns[off]).tolist()
-        need(differing == [gate] * hidden, f"points {on} and {off} do not differ in just the right gate")
-        need(not layer.gated or self.patterns[on, gate], f"the neuron is off at point {on}")
-        need(not hidden or self.has_gain[depth][on, neuron], f"the neuron's gain is 0 at point {on}")
-        return on, fields.read("probes", indices, len(self.probes))
-
-    def _forward(self, patterns: np.ndarray, probes: list[int], depth: int) -> Passes:
-        """The pass up to a layer. Only the kernel needs the inputs of the layers before."""
-        hs = self.frozen.forward(patterns, self.probes[probes], depth, self.first_layer[probes])
-        return hs if self.kernel.size else hs[-1:]
-
-    def _on_wall(self, patterns: np.ndarray, probes: list[int], depth: int, neuron: int) -> Passes:
-        """The pass of z(a) b - z(b) a, where a is the first probe and b is each of these."""
-        at_a = self._forward(patterns, [0] * len(probes), depth)
-        at_b = self._forward(patterns, probes, depth)
-        weights = self.frozen.matrices[depth].array[neuron, :, None]
-        z_a = times(at_a[-1], weights, self.p)
-        z_b = times(at_b[-1], weights, self.p)
-        return [(z_a * b - z_b * a) % self.p for a, b in zip(at_a, at_b, strict=True)]
-
-    def closing_row(self, value: Any) -> _ClosingRow:
-        fields = Fields(value, "point output node")
-        point = fields.read("point", index, len(self.patterns))
-        output = fields.read("output", index, self.circuit.outputs)
-        return _ClosingRow(point, output, fields.read("node", numbers.integer))
+    def _few_at_a_time(self, crossings: list[Crossing]) -> Iterator[list[Crossing]]:
+        values = sum(layer.fan_in + layer.width for layer in self.circuit.layers)
+        group: list[Crossing] = []
+        count = 0
+        for crossing in crossings:
+            group.append(crossing)
+            count += len(crossing.probes) + 1
+            if count * values > _VALUES_AT_ONCE:
+                yield group
+                group = []
+                count = 0
+        if group:
+            yield group
 
     def closing_rank(self, rows: list[_ClosingRow]) -> int:
         need(len(rows) == self.kernel.shape[1], "they are not as many as the columns")
         if not rows:
             return 0
         patterns = self.patterns[[row.point for row in rows]]
-        v = self._probes([row.node for row in rows])
+        v = self.probes.of([row.node for row in rows])
         y = unit_vectors([row.output for row in rows], self.circuit.outputs, self.p)
-        found = rank(self._on_kernel(self.frozen.rows(*self.frozen.passes(patterns, v, y))), self.p)
+        entries = self.frozen.rows(*self.frozen.passes(patterns, v, y))
+        used = np.flatnonzero(entries.any(axis=0) & self.is_moved)
+        found = rank(times(entries[:, used], self.kernel[used], self.p), self.p)
         need(found == len(rows), f"the {len(rows)} of them add {found} to the rank")
         return found
-
-    def _on_kernel(self, rows: np.ndarray) -> np.ndarray:
-        used = np.flatnonzero(rows.any(axis=0))
-        return times(rows[:, used], self.kernel[used], self.p)

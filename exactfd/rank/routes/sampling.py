@@ -32,9 +32,7 @@ class Sampling:
         return Prover(self.question.net, self.question.domain)
 
     def round_of_walls(self) -> Route:
-        start = self.budget.work - self.budget.elapsed * 1e9  # SHIM
         self.walls.advance(self.budget)
-        self.budget.count(max(0, start + self.budget.elapsed * 1e9 - self.budget.work))  # SHIM
         yield from self._walls_so_far()
 
     def by_sparse_vectors(self, turn: Callable[[], Budget]) -> Route:

@@ -1,4 +1,4 @@
-"""One small rank for each neuron: that of its wall rows on its own parameters. Their sum is a lower bound."""
+"""One small rank for each block: that of its witnesses' rows on its own parameters. Their sum is a bound."""
 
 from copy import copy
 from itertools import pairwise
@@ -8,202 +8,247 @@ import numpy as np
 
 from exactfd.core.algebra import Echelon
 from exactfd.core.budget import Budget
-from exactfd.rank.walls.atlas import Atlas
-from exactfd.rank.walls.gradients import MAX_BLOCK, Gradients, dots
-from exactfd.rank.walls.lines import Pieces
+from exactfd.core.passes.modular import Frozen
+from exactfd.rank.walls.evidence import NO_OUTPUT, WallWitness
+from exactfd.rank.walls.partition import LEFT_OUT, NO_BLOCK, Partition
+from exactfd.rank.walls.pieces import LinePieces
+from exactfd.rank.walls.rows import Candidates, Jumps, WallRows, dots, running_starts
+from exactfd.rank.walls.sample import RegionSample
 
-_WITNESSES = 8  # tried at once for a neuron: with half the gates on at each, they leave out 1 source in 256
-_ENTRIES = 1 << 21  # of the rows held at once, which also sets the time between two looks at the clock
-_ROWS = 1024  # the most that one neuron is offered at once
+WITNESSES = 8  # tried at once for a block: with half the gates on at each, they leave out 1 source in 256
+_ENTRIES = 1 << 21  # of the rows held at once
+_ROWS = 1024  # the most that one block is offered at once
+_OUTPUT_PRODUCTS = 1 << 28  # for trying pieces on the outputs, each of which takes a whole pass
+_FEWEST_PIECES = 32  # tried for each output, however large its block
 
 
-class Span(NamedTuple):
-    """What one neuron has so far. It is replaced whole, so that an interrupt leaves the old one."""
+class BlockRank(NamedTuple):
+    """What one block has so far. It is replaced whole, so that an interrupt leaves the old one."""
 
     rank: int
-    witnesses: tuple[tuple[int, int, np.ndarray], ...]  # two regions, and the nodes of their rows
-    echelon: Echelon | None  # None in layer 0
+    witnesses: tuple[WallWitness, ...]  # with regions for points
+    echelon: Echelon | None  # None if the block is settled as a plain one
+    previous: int  # as in `Jumps`, over all its witnesses
 
 
-class Blocks:
+Regions = tuple[int, int, int]
+"""A witness but for its nodes."""
+
+
+class _Batch(NamedTuple):
+    """The candidates among some pieces, in order of their blocks."""
+
+    pieces: LinePieces
+    candidates: Candidates
+    jumps: Jumps
+
+
+class BlockRanks:
     """Takes from the pieces of segments those witnesses that raise a rank."""
 
-    def __init__(self, gradients: Gradients, atlas: Atlas, rng: np.random.Generator) -> None:
-        self.gradients, self.atlas, self.net, self._rng = gradients, atlas, atlas.net, rng
-        self.spans: list[dict[int, Span]] = [{} for _ in self.net.layers]
-        self.full = [layer.block - (layer is not self.net.layers[-1]) for layer in self.net.layers]
-        self._tests: list[dict[int, np.ndarray]] = [{} for _ in self.net.layers]
+    def __init__(
+        self,
+        partition: Partition,
+        frozen: Frozen,
+        gauge: np.ndarray,
+        sample: RegionSample,
+        rng: np.random.Generator,
+    ) -> None:
+        self.partition = partition
+        self.sample = sample
+        self.net = partition.net
+        self.found: dict[int, BlockRank] = {}
+        self.full = partition.sizes - np.bincount(partition.block_of[gauge], minlength=len(partition))
+        """The rank that each block can reach: each symmetry takes one from the first block that it moves."""
+        self.full[LEFT_OUT] = 0
+        self._rng = rng
+        one_witness_fills = partition.is_plain & (self.full < partition.sizes)
+        one_witness_fills[partition.output_block] = partition.is_plain[partition.output_block]
+        self._one_witness_fills = one_witness_fills
+        self.rows = WallRows(partition, frozen, self.full[~one_witness_fills].max(), rng)
+        self._kernel_vectors = np.zeros(self.net.parameters, np.uint32)  # one for each block, end to end
+        self._kernel_ranks = np.full(len(partition), -1)  # at which each was drawn
 
     @property
     def rank(self) -> int:
-        return sum(span.rank for spans in self.spans for span in spans.values())
+        return sum(found.rank for found in self.found.values())
 
-    def shortfall(self, depth: int) -> np.ndarray:
-        """How far each neuron of a layer is from its full rank."""
-        missing = np.full(self.net.layers[depth].width, self.full[depth])
-        missing[list(self.spans[depth])] -= np.array([span.rank for span in self.spans[depth].values()], int)
-        return missing
+    def shortfall(self) -> np.ndarray:
+        """How far each block is from its full rank."""
+        missing = self.full.copy()
+        missing[list(self.found)] -= np.array([found.rank for found in self.found.values()], int)
+        return np.maximum(missing, 0)
 
-    def absorb(self, pieces: Pieces, budget: Budget, once: bool = False) -> None:
-        """Try a few witnesses for each neuron; and unless `once`, a few more for as long as that gains."""
-        for depth in reversed(range(len(self.net.layers))):
-            if depth and self.net.layers[depth].block > MAX_BLOCK:
-                continue
-            neurons, on, off = self._candidates(pieces, depth)
-            left = np.ones(len(neurons), np.bool_)
-            while left.any():
-                missing = self.shortfall(depth)
-                left &= missing[neurons] > 0
-                open_ = np.flatnonzero(left)
-                if depth and self.spans[depth]:
-                    left[open_] = self._promising(depth, neurons[open_], pieces.gates, on[open_], budget)
-                    open_ = np.flatnonzero(left)
-                quota = np.maximum(_WITNESSES, 3 * np.minimum(missing, _ROWS) // (2 * self.net.inputs))
-                chosen = open_[_ranks(neurons[open_]) < (quota[neurons[open_]] if depth else 1)]
-                self._try(depth, pieces, neurons[chosen], on[chosen], off[chosen], missing, budget)
-                if once or (self.shortfall(depth) == missing).all():
-                    break
-                left[chosen] = depth > 0  # a witness may have more rows to give
+    def untouched(self) -> np.ndarray:
+        """For each parameter, whether its block is short and all that block's rows are 0 on it."""
+        missing = self.shortfall()
+        untouched = missing[self.partition.block_of] > 0
+        for block, found in self.found.items():
+            if missing[block] and found.echelon is not None:
+                untouched[self.partition.parameters(block)] = found.echelon.unused
+        return untouched
 
-    def _candidates(self, pieces: Pieces, depth: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Neurons that are short, in order, each with the pieces that seem to be a witness for it."""
-        first, last = self.net.gate_offsets[depth : depth + 2]
-        short = self.shortfall(depth) > 0
-        if depth == len(self.net.layers) - 1:
-            outputs = np.flatnonzero(short)
-            count = min(len(pieces.step), _ENTRIES // (self.full[depth] + 32) // max(1, len(outputs)) + 64)
-            sample = np.argsort(self._rng.random(len(pieces.step)) - pieces.novel / 2)[:count]
-            neurons, on = np.repeat(outputs, count), np.tile(sample, len(outputs))
-            alive = pieces.gates[on, first + neurons] if last > first else slice(None)
-            return neurons[alive], on[alive], on[alive]
-        after = np.flatnonzero((pieces.wall >= first) & (pieces.wall < last))[::-1]
-        after = after[short[pieces.wall[after] - first]]
-        # The novel ones come first, and of those the latest, which have the rarest gates on.
+    def absorb(self, pieces: LinePieces, budget: Budget, once: bool = False) -> None:
+        """Try a few witnesses for each block; and unless `once`, a few more for as long as that gains."""
+        candidates = self._candidates(pieces)
+        batch = _Batch(pieces, candidates, self.rows.jumps(pieces.gates, candidates, budget))
+        left = np.flatnonzero(np.diff(batch.jumps.starts))
+        self._settle_plain(batch, left, budget)
+        missing = self.shortfall()
+        while len(left := left[missing[candidates.block[left]] > 0]):
+            left = self._promising(batch, left, budget)
+            blocks = candidates.block[left]
+            quota = np.maximum(WITNESSES, 3 * np.minimum(missing, _ROWS) // (2 * self.net.inputs))
+            self._try(batch, left[places_among_equals(blocks) < quota[blocks]], missing, budget)
+            if once:
+                return
+            before = missing
+            missing = self.shortfall()
+            left = left[missing[blocks] < before[blocks]]
+
+    def _candidates(self, pieces: LinePieces) -> Candidates:
+        """For the blocks that are short, in order: the pairs of pieces across a wall, or pieces alone."""
+        short = self.shortfall() > 0
+        after = np.flatnonzero((pieces.wall >= 0) & (pieces.wall < self.net.gate_offsets[-2]))[::-1]
+        after = after[short[self.partition.gate_block[pieces.wall[after]]]]
+        blocks = self.partition.gate_block[pieces.wall[after]]
         novel = pieces.novel[after] & pieces.novel[after - 1]
-        after = after[np.argsort(2 * pieces.wall[after] - novel, kind="stable")]
-        if not depth:
-            after = after[_ranks(pieces.wall[after]) < _WITNESSES]
-        neurons, rises = pieces.wall[after] - first, pieces.gates[after, pieces.wall[after]]
-        on, off = after - ~rises, after - rises
-        heard = np.ones(len(on), np.bool_)
-        for above, layer in enumerate(self.net.layers):
-            if above > depth and layer.relu:
-                heard &= pieces.gates[on, slice(*self.net.gate_offsets[above : above + 2])].any(axis=1)
-        return neurons[heard], on[heard], off[heard]
+        across = Candidates(blocks, after, after - 1, np.full(len(after), NO_OUTPUT))
 
-    def _promising(
-        self, depth: int, neurons: np.ndarray, gates: np.ndarray, on: np.ndarray, budget: Budget
-    ) -> np.ndarray:
-        """Whether one row of each would-be witness is new: it is, if a random kernel vector sees it."""
-        layer, p, tests = self.net.layers[depth], self.gradients.p, self._tests[depth]
-        present, which = np.unique(neurons, return_inverse=True)
-        for neuron in present.tolist():
-            if neuron not in tests:
-                echelon = self._echelon(depth, neuron)
-                tests[neuron] = echelon.kernel(self._rng.integers(1, p, (1, len(echelon.free)), np.uint32))[0]
-        table = np.array([tests[neuron] for neuron in present.tolist()], np.uint32).reshape(-1, layer.block)
-        pieces, piece = np.unique(on, return_inverse=True)  # the outputs share theirs
-        seen, size = np.zeros(len(on), np.bool_), _ENTRIES // max(self.net.architecture[1 : depth + 1]) + 1
-        for start in range(0, len(pieces), size):
-            budget.check()
-            frozen = gates[pieces[start : start + size]]
-            nodes = self._rng.integers(1, len(self.gradients.nodes), len(frozen))
-            part = np.flatnonzero((piece >= start) & (piece < start + size))
-            rows = self._rows(
-                depth, neurons[part], frozen, np.arange(len(frozen)), nodes, piece[part] - start
-            )
-            seen[part] = dots(rows, table, which[part], p) != 0
-        return seen
+        outputs = np.flatnonzero(short[self.partition.output_block])
+        entries = (self.partition.sizes[self.partition.output_block[outputs]] + 32).sum()
+        order = np.argsort(self._rng.random(len(pieces.step)) - pieces.novel / 2)
+        products = len(outputs) * self.net.products
+        order = order[
+            : min(_ENTRIES // max(entries, 1), _OUTPUT_PRODUCTS // max(products, 1)) + _FEWEST_PIECES
+        ]
+        alone = order.repeat(len(outputs))
+        outputs = np.tile(outputs, len(order))
+        within = Candidates(self.partition.output_block[outputs], alone, alone, outputs)
 
-    def _try(
-        self,
-        depth: int,
-        pieces: Pieces,
-        neurons: np.ndarray,
-        on: np.ndarray,
-        off: np.ndarray,
-        missing: np.ndarray,
-        budget: Budget,
-    ) -> None:
-        """Prove the witnesses, and offer each neuron a few more rows than it lacks."""
-        if not len(neurons):
-            return
-        on, off = self.atlas.add_pieces(pieces, np.concatenate([on, off]), budget).reshape(2, -1)
-        proved = (on >= 0) & (off >= 0)
-        neurons, on, off = neurons[proved], on[proved], off[proved]
-        valid = self._witness(depth, neurons, self.atlas.gates[on], self.atlas.gates[off])
-        neurons, on, off = neurons[valid], on[valid], off[valid]
-        if not depth:
-            for neuron, *pair in zip(neurons.tolist(), on.tolist(), off.tolist(), strict=True):
-                self.spans[0][neuron] = Span(self.full[0], ((pair[0], pair[1], neurons[:0]),), None)
-            return
-        wanted = np.minimum(missing[neurons], _ROWS)
-        counts = np.minimum(9 * wanted // (8 * np.bincount(neurons)[neurons]) + 2, self.net.inputs + 1)
-        starts = np.flatnonzero(_ranks(neurons) == 0)
-        groups = np.cumsum(wanted[starts] * self.net.layers[depth].block * depth) // _ENTRIES
-        cuts = [*starts[_ranks(groups) == 0].tolist(), len(neurons)]
-        for part in map(slice, cuts[:-1], cuts[1:]):
-            self._offer(depth, neurons[part], on[part], off[part], counts[part], budget)
+        # Novel pieces come first, and of those the latest, which have the rarest gates on.
+        joined = Candidates(*map(np.concatenate, zip(across, within, strict=True)))
+        novel = np.concatenate([novel, np.ones(len(alone), bool)])
+        joined = joined.take(np.argsort(2 * joined.block - novel, kind="stable"))
+        is_early = places_among_equals(joined.block) < 2 * WITNESSES
+        return joined.take(is_early | ~self._one_witness_fills[joined.block])
 
-    def _witness(self, depth: int, neurons: np.ndarray, on: np.ndarray, off: np.ndarray) -> np.ndarray:
-        """Whether these proved patterns meet the conditions of `evidence.Block`."""
-        own = np.arange(len(on)), self.net.gate_offsets[depth] + neurons
-        if depth == len(self.net.layers) - 1:
-            return on[own] if self.net.output_relu else np.ones(len(on), np.bool_)
-        alone = on[own] & ~off[own] & ((on != off).sum(axis=1) == 1)
-        return alone & (self.gradients.gains(on, depth, neurons) != 0)
+    def _settle_plain(self, batch: _Batch, left: np.ndarray, budget: Budget) -> None:
+        """Fill plain blocks with one witness each, which needs no linear algebra."""
+        blocks = batch.candidates.block[left]
+        flips = batch.jumps.flips[left]
+        ranks = self.partition.sizes[blocks] - flips
+        enough = self.partition.is_plain[blocks] & (flips <= 1) & (ranks >= self.full[blocks])
+        left = left[enough & (batch.jumps.previous[left] == NO_BLOCK)]
+        while len(left):
+            is_first = places_among_equals(batch.candidates.block[left]) == 0
+            chosen, witnesses = self._proved(batch, left[is_first], budget)
+            blocks = batch.candidates.block[chosen]
+            ranks = self.partition.sizes[blocks] - batch.jumps.flips[chosen]
+            for block, rank, witness in zip(blocks.tolist(), ranks.tolist(), witnesses, strict=True):
+                self.found[block] = BlockRank(rank, (WallWitness(*witness, chosen[:0]),), None, NO_BLOCK)
+            left = left[~is_first]
+            left = left[self.shortfall()[batch.candidates.block[left]] > 0]
+
+    def _promising(self, batch: _Batch, left: np.ndarray, budget: Budget) -> np.ndarray:
+        """Those whose block is empty, or that have a row which a random kernel vector of it sees."""
+        partition = self.partition
+        is_begun = np.zeros(len(partition), bool)
+        is_begun[list(self.found)] = True
+        keep = ~is_begun[batch.candidates.block[left]]
+        tested = np.flatnonzero(~keep)
+        blocks = batch.candidates.block[left[tested]]
+        for block in np.unique(blocks).tolist():
+            self._draw_kernel_vector(block)
+        for part in _runs(partition.sizes[blocks], np.arange(len(blocks))):
+            chosen = left[tested[part]]
+            nodes = self._rng.integers(1, len(self.rows.nodes), len(chosen))
+            rows = self._rows(batch, chosen, np.ones_like(chosen), nodes, budget)
+            starts = running_starts(partition.sizes[blocks[part]])
+            places = partition.starts[blocks[part]]
+            keep[tested[part]] = dots(rows, starts, self._kernel_vectors, places, self.rows.p) != 0
+        return left[keep]
+
+    def _draw_kernel_vector(self, block: int) -> None:
+        echelon = self._echelon(block)
+        if self._kernel_ranks[block] != echelon.rank:
+            values = self._rng.integers(1, self.rows.p, (1, len(echelon.free)), np.uint32)
+            self._kernel_vectors[slice(*self.partition.starts[block : block + 2])] = echelon.kernel(values)[0]
+            self._kernel_ranks[block] = echelon.rank
+
+    def _try(self, batch: _Batch, chosen: np.ndarray, missing: np.ndarray, budget: Budget) -> None:
+        """Prove the witnesses, and offer each block a few more rows than it lacks."""
+        chosen, witnesses = self._proved(batch, chosen, budget)
+        blocks = batch.candidates.block[chosen]
+        shares = 9 * np.minimum(missing[blocks], _ROWS) // (8 * np.bincount(blocks)[blocks]) + 2
+        counts = np.minimum(shares, self.net.inputs + 1)
+        firsts = np.flatnonzero(places_among_equals(blocks) == 0)
+        for part in _runs(counts * self.partition.sizes[blocks], firsts):
+            self._offer(batch, chosen[part], witnesses[part], counts[part], budget)
+
+    def _proved(self, batch: _Batch, chosen: np.ndarray, budget: Budget) -> tuple[np.ndarray, list[Regions]]:
+        """The candidates whose patterns are those of regions; and for each, its regions and its output."""
+        pieces = np.concatenate([batch.candidates.first[chosen], batch.candidates.second[chosen]])
+        regions = self.sample.add_pieces(batch.pieces, pieces, budget)
+        as_foretold = regions >= 0
+        proved = self.sample.gates[regions[as_foretold]]
+        as_foretold[as_foretold] = (proved == batch.pieces.gates[pieces[as_foretold]]).all(axis=1)
+        valid = as_foretold.reshape(2, -1).all(axis=0)
+        witnesses = np.column_stack([*regions.reshape(2, -1), batch.candidates.output[chosen]])
+        return chosen[valid], witnesses[valid].tolist()
 
     def _offer(
         self,
-        depth: int,
-        neurons: np.ndarray,
-        on: np.ndarray,
-        off: np.ndarray,
+        batch: _Batch,
+        chosen: np.ndarray,
+        witnesses: list[Regions],
         counts: np.ndarray,
         budget: Budget,
     ) -> None:
-        witness, choices = np.repeat(np.arange(len(neurons)), counts), len(self.gradients.nodes) - 1
-        nodes = (np.arange(len(witness)) + self._rng.integers(choices)) % choices + 1
-        rows = self._rows(depth, neurons[witness], self.atlas.gates[on], witness, nodes)
-        edges = [0, *np.cumsum(counts).tolist()]
-        cuts = [*np.flatnonzero(_ranks(neurons) == 0).tolist(), len(neurons)]
-        pairs = list(zip(on.tolist(), off.tolist(), strict=True))
+        choices = len(self.rows.nodes) - 1
+        nodes = (np.arange(counts.sum()) + self._rng.integers(choices)) % choices + 1
+        rows = self._rows(batch, chosen, counts, nodes, budget)
+        blocks = batch.candidates.block[chosen]
+        previous = batch.jumps.previous[chosen].tolist()
+        node_starts = running_starts(counts).tolist()
+        row_starts = running_starts(counts * self.partition.sizes[blocks]).tolist()
+        cuts = [*np.flatnonzero(places_among_equals(blocks) == 0).tolist(), len(blocks)]
+        fresh = np.zeros(len(nodes), bool)
         for first, last in pairwise(cuts):
-            neuron, base = int(neurons[first]), edges[first]
-            echelon = copy(self._echelon(depth, neuron))
-            fresh = echelon.add(rows[base : edges[last], : echelon.columns], budget)
-            witnesses = list(self.spans[depth][neuron].witnesses if neuron in self.spans[depth] else ())
+            block = int(blocks[first])
+            echelon = copy(self._echelon(block))
+            own = rows[row_starts[first] : row_starts[last]].reshape(-1, echelon.columns)
+            fresh[node_starts[first] : node_starts[last]] = echelon.add(own, budget)
+            before = self.found.get(block, BlockRank(0, (), None, NO_BLOCK))
+            if echelon.rank == before.rank:
+                continue
+            useful = []
             for k in range(first, last):
-                kept = nodes[edges[k] : edges[k + 1]][fresh[edges[k] - base : edges[k + 1] - base]]
-                if len(kept):
-                    witnesses.append((*pairs[k], kept))
-            if witnesses:
-                self._tests[depth].pop(neuron, None)
-                self.spans[depth][neuron] = Span(echelon.rank, tuple(witnesses), echelon)
+                run = slice(node_starts[k], node_starts[k + 1])
+                if len(kept := nodes[run][fresh[run]]):
+                    useful.append(WallWitness(*witnesses[k], kept))
+            latest = max(before.previous, *previous[first:last])
+            self.found[block] = BlockRank(echelon.rank, (*before.witnesses, *useful), echelon, latest)
 
     def _rows(
-        self,
-        depth: int,
-        neurons: np.ndarray,
-        gates: np.ndarray,
-        pattern: np.ndarray,
-        nodes: np.ndarray,
-        pick: np.ndarray | slice = slice(None),
+        self, batch: _Batch, chosen: np.ndarray, counts: np.ndarray, nodes: np.ndarray, budget: Budget
     ) -> np.ndarray:
-        """Rows on a neuron's own parameters. Several may `pick` the sources of one pattern and node."""
-        b = self.gradients.sources(gates[pattern], nodes, depth)[-1][pick]
-        if depth == len(self.net.layers) - 1:
-            return b
-        a = self.gradients.sources(gates, np.zeros(len(gates), np.int64), depth)[-1][pattern[pick]]
-        return self.gradients.along_wall(depth, neurons, [a], [b])[0]
+        return self.rows.own(batch.pieces.gates, batch.candidates, batch.jumps, chosen, counts, nodes, budget)
 
-    def _echelon(self, depth: int, neuron: int) -> Echelon:
-        span = self.spans[depth].get(neuron)
-        if span is None or span.echelon is None:
-            return Echelon(self.net.layers[depth].block, self.gradients.p)
-        return span.echelon
+    def _echelon(self, block: int) -> Echelon:
+        found = self.found.get(block)
+        if found is None or found.echelon is None:
+            return Echelon(int(self.partition.sizes[block]), self.rows.p)
+        return found.echelon
 
 
-def _ranks(keys: np.ndarray) -> np.ndarray:
+def places_among_equals(keys: np.ndarray) -> np.ndarray:
     """For sorted keys, how many equal ones come before each."""
     return np.arange(len(keys)) - np.searchsorted(keys, keys)
+
+
+def _runs(entries: np.ndarray, allowed: np.ndarray) -> list[slice]:
+    """Runs of items that hold about `_ENTRIES` entries, and that begin only at the `allowed` places."""
+    groups = running_starts(entries)[allowed] // _ENTRIES
+    cuts = [*allowed[places_among_equals(groups) == 0].tolist(), len(entries)]
+    return list(map(slice, cuts[:-1], cuts[1:]))

@@ -1,99 +1,159 @@
-"""Move points in floats until some gates are as wanted."""
+"""Move points in floats until some units have the signs wanted."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from exactfd.core.budget import Budget
 from exactfd.core.jit import jit
-from exactfd.rank.walls.guide import Guide
+from exactfd.core.passes.compiled_floats import GATES, UNIT, WIDTH, BySource, forward_point, pull
+from exactfd.rank.walls.standardised import StandardisedNetwork
 
 _STEPS = 24  # more found little that a fresh start did not
-_SLACKS = 1e-4, 2e-2  # how far past a wall to aim, against the point's distance from the centre
 _PRODUCTS = 1 << 28  # between two looks at the clock
 
 
-def toward(
-    guide: Guide, rng: np.random.Generator, points: np.ndarray, wanted: np.ndarray, budget: Budget
-) -> np.ndarray:
-    """Each point moved toward its cube, given as 1 for on, -1 for off and 0 for either.
+class Pace(NamedTuple):
+    """How to move. Lengths are against the point's distance from the centre."""
 
-    This is the relaxation method: step to about where the gates at fault would be right if they were
-    affine. A step drops its part that would undo the last, which stops zigzags. A ReLU that is off leaks a
-    little, or it would hide what could turn it on.
+    slacks: tuple[float, float]  # the range of how far past 0 to aim
+    longest_step: float
+    spreads: np.ndarray  # the unit in which each unit's distance from 0 is measured
+
+
+def toward(
+    standardised: StandardisedNetwork,
+    rng: np.random.Generator,
+    points: np.ndarray,
+    wanted: np.ndarray,
+    pace: Pace,
+    budget: Budget,
+) -> np.ndarray:
+    """Each point moved toward its row of signs for the units: 1, -1, or 0 for either.
+
+    This is the relaxation method of Agmon, and of Motzkin and Schoenberg: step to about where the units at
+    fault would be right if they were affine. A step drops its part that would undo the last, which stops
+    zigzags. A ReLU that is off leaks a little, or it would hide what could turn it on.
     """
-    points, size = points.copy(), _PRODUCTS // (_STEPS * len(guide.weights)) + 1
-    leaks, strides = rng.random(len(points)) ** 3 / 2, rng.random(len(points)) - 0.3
-    slacks = _SLACKS[0] * (_SLACKS[1] / _SLACKS[0]) ** rng.random(len(points))
-    for part in (slice(start, start + size) for start in range(0, len(points), size)):
-        budget.check()
-        limits = guide.weights, guide.layout, guide.low, guide.high
-        _relax(points[part], wanted[part], leaks[part], strides[part], slacks[part], *limits)
+    points = points.copy()
+    leaks = rng.random(len(points)) ** 3 / 2
+    strides = rng.random(len(points)) - 0.3
+    slacks = log_uniform(rng, pace.slacks, len(points))
+    step_cost = len(standardised.layers.weights) + standardised.units
+    count = _PRODUCTS // (_STEPS * step_cost) + 1
+    for start in range(0, len(points), count):
+        part = slice(start, start + count)
+        settings = wanted[part], leaks[part], strides[part], slacks[part], pace.spreads, pace.longest_step
+        steps = _relax(standardised.layers, standardised.low, standardised.high, points[part], *settings)
+        budget.spend(steps * step_cost)
     return points
+
+
+def log_uniform(rng: np.random.Generator, limits: tuple[float, float], count: int) -> np.ndarray:
+    low, high = limits
+    return low * (high / low) ** rng.random(count)
 
 
 @jit(fastmath={"reassoc", "contract"})
 def _relax(
+    layers: BySource,
+    low: np.ndarray,
+    high: np.ndarray,
     points: np.ndarray,
     wanted: np.ndarray,
     leaks: np.ndarray,
     strides: np.ndarray,
     slacks: np.ndarray,
-    weights: np.ndarray,
-    layout: np.ndarray,
-    low: np.ndarray,
-    high: np.ndarray,
-) -> None:
-    count = points.shape[1]
-    last = np.empty(count)
-    value, pull = np.empty(layout[-1, 0] + layout[-1, 1]), np.empty(layout[-1, 0] + layout[-1, 1])
+    spreads: np.ndarray,
+    longest_step: float,
+) -> int:
+    """Returns the number of steps taken."""
+    layout = layers.layout
+    coordinates = points.shape[1]
+    z = np.empty(len(layers.biases))
+    h = np.empty(len(z))
+    g = np.empty(len(z))
+    last = np.empty(coordinates)
+    steps = 0
     for i in range(len(points)):
-        y, want, top = points[i], wanted[i], 1
-        for depth in range(1, len(layout)):
-            for j in range(layout[depth, 1] if layout[depth, 3] >= 0 else 0):
-                top = depth if want[layout[depth, 3] + j] else top
-        for j in range(count):
+        y = points[i]
+        depths = 1
+        for depth in range(len(layout)):
+            for j in range(layout[depth, WIDTH]):
+                depths = depth + 1 if wanted[i, layout[depth, UNIT] - coordinates + j] else depths
+        for j in range(coordinates):
             last[j] = 0.0
         for _ in range(_STEPS):
-            size, deficit, faults = 1.0, 0.0, 0
-            for j in range(count):
-                value[j], pull[j], size = y[j], 0.0, size + y[j] * y[j] / count
-            size = np.sqrt(size)
-            for depth in range(1, top + 1):
-                source, fan_in, _, gated = layout[depth - 1]
-                unit, width, start, gate = layout[depth]
-                values, biases = value[unit:], weights[start + fan_in * width :]
-                for j in range(width):
-                    values[j] = biases[j]
-                for k in range(fan_in):
-                    h, column = value[source + k], weights[start + k * width :]
-                    for j in range(width if gated < 0 or h > 0 else 0):
-                        values[j] += h * column[j]
-                for j in range(width):
-                    wrong = gate >= 0 and want[gate + j] != 0 and values[j] * want[gate + j] <= 0
-                    pull[unit + j] = want[gate + j] * slacks[i] * size - values[j] if wrong else 0.0
-                    deficit, faults = deficit + pull[unit + j] * pull[unit + j], faults + wrong
-            if not faults:
-                break
-            for depth in range(top, 0, -1):
-                source, fan_in, _, gated = layout[depth - 1]
-                unit, width, start, _ = layout[depth]
-                pulls = pull[unit:]
-                for k in range(fan_in):
-                    total, column = 0.0, weights[start + k * width :]
-                    for j in range(width):
-                        total += pulls[j] * column[j]
-                    pull[source + k] += total if gated < 0 or value[source + k] > 0 else leaks[i] * total
-            norm, undoing = 0.0, 0.0
-            for j in range(count):
-                undoing -= pull[j] * last[j]
-            for j in range(count):
-                pull[j] += max(undoing, 0.0) * last[j]
-                if y[j] >= high[j] if pull[j] > 0 else y[j] <= low[j]:
-                    pull[j] = 0.0
-                norm += pull[j] * pull[j]
-            norm = np.sqrt(norm)
+            steps += 1
+            squares = 0.0
+            for j in range(coordinates):
+                h[j] = y[j]
+                squares += y[j] * y[j]
+            size = np.sqrt(1 + squares / coordinates)
+            forward_point(layers, depths, z, h)
+            faults, deficit = _pull_faults(
+                layers, depths, z, wanted[i], spreads, slacks[i] * size, leaks[i], g
+            )
+            norm = _direction(g, last, y, low, high) if faults else 0.0
             if not 0 < norm < np.inf:
                 break
-            length = min(deficit * (1 + strides[i] / faults) / norm, 4 * np.sqrt(count) * size)
-            for j in range(count):
-                last[j] = pull[j] / norm
+            length = deficit * (1 + strides[i] / faults) / norm
+            length = min(length, longest_step * np.sqrt(coordinates) * size)
+            for j in range(coordinates):
+                last[j] = g[j] / norm
                 y[j] = min(max(y[j] + last[j] * length, low[j]), high[j])
+    return steps
+
+
+@jit(inline="always")
+def _pull_faults(
+    layers: BySource,
+    depths: int,
+    z: np.ndarray,
+    wanted: np.ndarray,
+    spreads: np.ndarray,
+    slack: float,
+    leak: float,
+    g: np.ndarray,
+) -> tuple[int, float]:
+    """Pull back what the wrong units lack. Returns their number, and the sum of its squares."""
+    layout = layers.layout
+    faults = 0
+    deficit = 0.0
+    for depth in range(depths - 1, -1, -1):
+        unit = layout[depth, UNIT]
+        own_z = z[unit:]
+        own_g = g[unit:]
+        signs = wanted[unit - layout[0, UNIT] :]
+        own_spreads = spreads[unit - layout[0, UNIT] :]
+        for j in range(layout[depth, WIDTH] if depth == depths - 1 else 0):
+            own_g[j] = 0.0
+        for j in range(layout[depth, GATES]):
+            own_g[j] *= 1.0 if own_z[j] > 0 else leak
+        for j in range(layout[depth, WIDTH]):
+            wrong = (signs[j] != 0) & (own_z[j] * signs[j] <= 0)
+            lack = signs[j] * slack - own_z[j] / own_spreads[j] if wrong else 0.0
+            own_g[j] += lack / own_spreads[j]
+            deficit += lack * lack
+            faults += wrong
+        if faults:
+            pull(layers, depth, g)
+        else:
+            for j in range(layout[max(depth - 1, 0), UNIT], unit):
+                g[j] = 0.0
+    return faults, deficit
+
+
+@jit(inline="always")
+def _direction(g: np.ndarray, last: np.ndarray, y: np.ndarray, low: np.ndarray, high: np.ndarray) -> float:
+    """Take from g what would undo the last step or leave the box. Returns the norm of the rest."""
+    undoing = 0.0
+    for j in range(len(y)):
+        undoing -= g[j] * last[j]
+    squares = 0.0
+    for j in range(len(y)):
+        g[j] += max(undoing, 0.0) * last[j]
+        if (g[j] > 0 and y[j] >= high[j]) or (g[j] < 0 and y[j] <= low[j]):
+            g[j] = 0.0
+        squares += g[j] * g[j]
+    return np.sqrt(squares)

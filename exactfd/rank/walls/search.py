@@ -12,24 +12,32 @@ from exactfd.core.budget import Budget
 from exactfd.errors import OutOfBudget
 from exactfd.jacobian.gauge import choose_gauge, fix_gauge
 from exactfd.network import Network
-from exactfd.rank.walls.aiming import Scout
-from exactfd.rank.walls.atlas import Atlas
-from exactfd.rank.walls.blocks import Blocks
-from exactfd.rank.walls.closing import Closing, capacity
-from exactfd.rank.walls.evidence import Block, WallEvidence
-from exactfd.rank.walls.gradients import Gradients
-from exactfd.rank.walls.guide import Guide
-from exactfd.rank.walls.lines import Walker
+from exactfd.rank.walls.blocks import WITNESSES, BlockRanks
+from exactfd.rank.walls.crossing import cross
+from exactfd.rank.walls.evidence import WallBlock, WallEvidence
+from exactfd.rank.walls.partition import Partition
+from exactfd.rank.walls.pieces import LinePieces
+from exactfd.rank.walls.rows import faithful_reduction
+from exactfd.rank.walls.sample import NO_REGION, RegionSample
+from exactfd.rank.walls.schur import SchurComplement, capacity
+from exactfd.rank.walls.segments import SegmentChooser
+from exactfd.rank.walls.standardised import StandardisedNetwork
+from exactfd.rank.walls.walking import LineWalker
 
 _FIRST_SEGMENTS = 48  # most walls are then crossed some twenty times
 _BATCH_ENTRIES = 1 << 25  # the most gates of pieces in one batch, which also bounds its time
-_MOST_BATCHES = 12  # in a round, which then takes a few seconds
+_FEWEST_BATCHES = 3  # in a round
+_MOST_BATCHES = 12  # the round then takes a few seconds
 _SAMPLE_PRODUCTS = 1 << 29  # spent in a first batch on proving patterns that are merely novel
 _SAMPLE_BYTES = 1 << 28  # of patterns, past which only those that raise a rank are kept
 _GAUGE_PATTERNS = 20_000  # enough to see which sources are settled
-_SMALL = 1000  # parameters: closing the gap at once then costs less than a second look at the blocks
-_SLOW = 16  # close the gap once it would take the blocks so many batches
-_DEARER = 250_000  # and one more for so much of the gap times the parameters, which is what closing costs
+_SMALL = 1000  # parameters: the Schur complement at once then costs less than a second look at the blocks
+_SLOW = 16  # take the complement once the gap would take the blocks so many batches
+_DEARER = 250_000  # and one more for so much of the gap times the parameters, which is what it costs
+_MOST_WALKED = 1000  # gates: with more, of which each block has many, only chosen walls are crossed
+_WALLS_OF_A_BLOCK = 4  # what counts as many
+_CROSSED_PRODUCTS = 1 << 27  # the segments of a batch, times the products of a pass
+_FEWEST_CROSSED = 16  # segments: two for each of a block's witnesses
 
 
 class WallSearch:
@@ -46,98 +54,78 @@ class WallSearch:
     """
 
     def __init__(self, net: Network, domain: Box, smooth_only: bool = False, seed: int = 0) -> None:
-        self.net, self.stalled = net, False
+        self.net = net
+        self.stalled = False
         self._rng = np.random.default_rng(seed)
-        self._guide = Guide(net, domain)
-        self._walker, self._atlas = Walker(self._guide), Atlas(self._guide, domain, smooth_only)
-        self._blocks = Blocks(Gradients(net, self._rng), self._atlas, self._rng)
-        self._closing: Closing | None = None
+        self._standardised = StandardisedNetwork(net, domain)
+        self._sample = RegionSample(self._standardised, domain, smooth_only)
+        self._segments = SegmentChooser(self._sample, self._rng)
+        self._frozen = faithful_reduction(net)
+        partition = Partition(net)
+        self._blocks = BlockRanks(
+            partition, self._frozen, choose_gauge(self._frozen), self._sample, self._rng
+        )
+        self._complement: SchurComplement | None = None
+        walks = net.gates <= max(_MOST_WALKED, _WALLS_OF_A_BLOCK * len(partition))
+        self._walker = LineWalker(self._standardised) if walks else None
         self._rounds = 0
-        self._scout = Scout(self._walker, self._blocks, self._rng)
         self._pieces_each = net.gates / 2 + 1  # of a segment, as last seen
+        self._tries = np.zeros(len(partition))  # for each block, the batches in a row that gave it nothing
 
     @property
     def lower(self) -> int:
-        return self._blocks.rank + (self._closing.rank if self._closing else 0)
+        return self._blocks.rank + (self._complement.rank if self._complement else 0)
 
     @property
     def gates(self) -> np.ndarray:
         """The distinct patterns of the regions met so far. Later rounds only append to it."""
-        return self._atlas.gates
+        return self._sample.gates
 
     @property
     def fault(self) -> int:
         """A gate that makes one of the regions met non-smooth, or -1."""
-        return self._atlas.fault
+        return self._sample.fault
 
     def point(self, i: int) -> np.ndarray:
         """An exact point inside the domain and inside region i, in inner coordinates."""
-        return self._atlas.point(i)
+        return self._sample.point(i)
 
     def kernel_support(self) -> tuple[np.ndarray, np.ndarray] | None:
-        """A gauge, and the other parameters that the sample's kernel moves. None until the gap is closed."""
-        if self._closing is None:
+        """A gauge, and the other parameters that the sample's kernel moves. None without the complement."""
+        if self._complement is None:
             return None
-        frozen = self._blocks.gradients.frozen
-        gauge = choose_gauge(frozen, self.gates[:: len(self.gates) // _GAUGE_PATTERNS + 1])
-        return gauge, np.flatnonzero(fix_gauge(frozen, gauge, self._closing.kernel_vector()))
+        gauge = choose_gauge(self._frozen, self.gates[:: len(self.gates) // _GAUGE_PATTERNS + 1])
+        return gauge, np.flatnonzero(fix_gauge(self._frozen, gauge, self._complement.kernel_vector()))
 
     def add(self, points: np.ndarray) -> None:
         """Take in exact inner points. The next round uses their regions, and searches around them."""
-        regions = self._atlas.add_points(np.asarray(points).reshape(-1, self.net.inputs))
-        self._scout.leads += regions[regions >= 0].tolist()
+        regions = self._sample.add_points(np.asarray(points).reshape(-1, self.net.inputs))
+        self._segments.leads += regions[regions != NO_REGION].tolist()
 
     def sift(self, gates: np.ndarray, point: Callable[[int], np.ndarray], budget: Budget) -> bool:
-        """Take in those of some regions that raise the rank, if the gap is being closed; and say if it is."""
+        """Take in those of some regions that raise the rank, if there is a complement yet; and say if so."""
 
         def admit(chosen: np.ndarray) -> None:
             if len(chosen):
-                self._atlas.add_points(np.array([point(i) for i in chosen.tolist()]))
+                self._sample.add_points(np.array([point(i) for i in chosen.tolist()]))
 
-        if self._closing is not None:
-            self._closing.absorb(gates, admit, budget)
-        return self._closing is not None
+        if self._complement is not None:
+            self._complement.absorb(gates, admit, budget)
+        return self._complement is not None
 
     def advance(self, budget: Budget) -> None:
         """One round, or as much of it as the budget allows. It ends early at the architecture bound."""
         before = self.lower
         with contextlib.suppress(OutOfBudget), np.errstate(all="ignore"):
-            self._round(budget)
+            for _ in range(self._batches_in_a_round()):
+                if self.lower == self.net.architecture_bound and len(self._sample):
+                    break
+                budget.check()
+                self._absorb(
+                    self._walked(self._walker, budget) if self._walker else self._crossed(budget), budget
+                )
+            self._rounds += 1
         self.stalled = self.lower == before
-
-    def _round(self, budget: Budget) -> None:
-        most = _BATCH_ENTRIES // (self.net.gates + self.net.inputs + 256)
-        segments = _FIRST_SEGMENTS << min(self._rounds, 20)
-        batches = min(3 * max(1, int(segments * self._pieces_each) // most), _MOST_BATCHES)
-        for _ in range(batches):
-            if self.lower == self.net.architecture_bound:
-                return
-            budget.check()
-            count = (
-                min(segments, int(most / (self._pieces_each + 8)), _BATCH_ENTRIES // 16 // self.net.inputs)
-                + 1
-            )
-            self._batch(count, min(2 * most, 4 * count * (self.net.gates + 1)), budget)
-        self._rounds += 1
-
-    def _batch(self, count: int, limit: int, budget: Budget) -> None:
-        pieces = self._walker.walk(*self._scout.segments(count, budget), limit)
-        self._pieces_each = len(pieces.step) / (pieces.segment.max(initial=0) + 1)
-        sample = (_SAMPLE_PRODUCTS << min(self._rounds, 3)) // self._atlas.cost + 1
-        if self.gates.size < _SAMPLE_BYTES:
-            self._atlas.add_pieces(pieces, np.flatnonzero(pieces.novel)[-sample:], budget)
-        if not len(self._atlas):
-            self._atlas.add_points(_middle(self._atlas.domain, self._rng))
-        if self._closing is None:
-            before, small = self.lower, self.net.parameters <= _SMALL
-            self._blocks.absorb(pieces, budget, once=small)
-            gain, gap = self.lower - before, self.net.architecture_bound - self.lower
-            # Closing ends the blocks' growth, so if it cannot take the whole gap it waits for that to end.
-            room, slow = capacity(self.net), _SLOW + gap * self.net.parameters // _DEARER
-            if gap and room and (not gain or (gap <= room and (small or slow * gain < gap))):
-                self._closing = Closing(self._blocks, self._rng)
-        if self._closing is not None:
-            self._closing.absorb(pieces.gates, partial(self._atlas.add_pieces, pieces, budget=budget), budget)
 
     def evidence(self) -> WallEvidence:
         """The proof of `lower`."""
@@ -146,32 +134,97 @@ class WallSearch:
         def number(region: int) -> int:
             return numbers.setdefault(region, len(numbers))
 
-        blocks = tuple(
-            Block(
-                depth,
-                neuron,
-                tuple((number(on), number(off), tuple(nodes.tolist())) for on, off, nodes in span.witnesses),
-                () if span.echelon is None else tuple(span.echelon.free.tolist()),
-            )
-            for depth, spans in enumerate(self._blocks.spans)
-            for neuron, span in sorted(spans.items())
-        )
-        columns, rows = [], []
-        if self._closing is not None:
-            state = self._closing.state
+        blocks = []
+        for block, found in sorted(self._blocks.found.items()):
+            own = self._blocks.partition.parameters(block)
+            witnesses = [w._replace(first=number(w.first), second=number(w.second)) for w in found.witnesses]
+            pivots = own if found.echelon is None else own[np.sort(found.echelon.pivots)]
+            blocks.append(WallBlock(pivots, tuple(witnesses), plain=found.echelon is None))
+        columns = []
+        rows = []
+        if self._complement is not None:
+            state = self._complement.state
             columns = sorted(state.columns[state.echelon.pivots].tolist())
             rows = [(number(region), output, node) for region, output, node in state.rows]
-        gradients, (bases, points) = self._blocks.gradients, self._atlas.witnesses(list(numbers))
-        nodes = tuple(gradients.nodes.tolist())
+        bases, points = self._sample.mixtures(list(numbers))
+        nodes = tuple(self._blocks.rows.nodes.tolist())
         return WallEvidence(
-            gradients.p, nodes, bases, points, blocks, tuple(columns), tuple(rows), self.lower
+            self._frozen.p, nodes, bases, points, tuple(blocks), tuple(columns), tuple(rows), self.lower
         )
+
+    @property
+    def _most_pieces(self) -> int:
+        """In one batch. Each also has some fixed cost."""
+        return _BATCH_ENTRIES // (self.net.gates + self.net.inputs + 256)
+
+    @property
+    def _segments_wanted(self) -> int:
+        """In each of the fewest batches of this round."""
+        return _FIRST_SEGMENTS << min(self._rounds, 20)
+
+    def _batches_in_a_round(self) -> int:
+        if self._walker is None:
+            return _FEWEST_BATCHES
+        splits = max(1, int(self._segments_wanted * self._pieces_each) // self._most_pieces)
+        return min(_FEWEST_BATCHES * splits, _MOST_BATCHES)
+
+    def _walked(self, walker: LineWalker, budget: Budget) -> LinePieces:
+        fitting = int(self._most_pieces / (self._pieces_each + 8))
+        count = min(self._segments_wanted, fitting, _BATCH_ENTRIES // 16 // self.net.inputs) + 1
+        start, stop = self._segments.for_walking(count, self._blocks, walker, budget)
+        pieces = walker.walk(
+            start, stop, min(2 * self._most_pieces, 4 * count * (self.net.gates + 1)), budget
+        )
+        self._pieces_each = len(pieces.step) / (pieces.segment.max(initial=0) + 1)
+        return pieces
+
+    def _crossed(self, budget: Budget) -> LinePieces:
+        """Walls of as many short blocks as fit in a batch, preferring those that lack much and still gain."""
+        missing = self._blocks.shortfall()
+        odds = missing * self._rng.random(len(missing)) / (1 + self._tries) ** 2
+        chosen = np.zeros(len(missing), bool)
+        chosen[np.argsort(-odds)[: self._most_pieces // WITNESSES + 1]] = True
+        chosen &= missing > 0
+        self._tries[chosen] += 1
+        count = min(max(_CROSSED_PRODUCTS // (self.net.products + 1), _FEWEST_CROSSED), _FIRST_SEGMENTS)
+        ends = self._standardised.ends(*self._segments.for_crossing(count, self._blocks, chosen, budget))
+        return cross(self._standardised, ends, self._blocks, chosen, self._rng, budget)
+
+    def _absorb(self, pieces: LinePieces, budget: Budget) -> None:
+        sample = self._sample
+        if self.gates.size < _SAMPLE_BYTES:
+            affordable = (_SAMPLE_PRODUCTS << min(self._rounds, 3)) // sample.cost + 1
+            sample.add_pieces(pieces, np.flatnonzero(pieces.novel)[-affordable:], budget)
+        if not len(sample):
+            sample.add_points(_middle(sample.domain, self._rng))
+        if self._complement is None:
+            before = self._blocks.shortfall()
+            self._blocks.absorb(pieces, budget, once=self.net.parameters <= _SMALL)
+            gains = before - self._blocks.shortfall()
+            self._tries[gains > 0] = 0
+            if self._is_time_for_the_complement(int(gains.sum())):
+                self._complement = SchurComplement(self._blocks, self._rng)
+        if self._complement is not None:
+            self._complement.absorb(pieces.gates, partial(sample.add_pieces, pieces, budget=budget), budget)
+
+    def _is_time_for_the_complement(self, gain: int) -> bool:
+        """It ends the blocks' growth, so if it cannot take the whole gap it waits for that to end."""
+        gap = self.net.architecture_bound - self.lower
+        room = capacity(self.net)
+        if not gap or not room:
+            return False
+        if not gain:
+            return True
+        is_slow = gain * (_SLOW + gap * self.net.parameters // _DEARER) < gap
+        return gap <= room and (is_slow or self.net.parameters <= _SMALL)
 
 
 def _middle(domain: Box, rng: np.random.Generator) -> np.ndarray:
     """One exact point of the domain, for a box that holds no floats."""
     point = []
     for low, high in domain.sides:
-        low = (Fraction(0) if high is None else high - 1) if low is None else low
-        point.append(low + Fraction(rng.uniform(0.1, 0.9)) * (1 if high is None else high - low))
+        if low is None:
+            low = Fraction(0) if high is None else high - 1
+        length = 1 if high is None else high - low
+        point.append(low + Fraction(rng.uniform(0.1, 0.9)) * length)
     return np.array([point], object)

@@ -6,42 +6,18 @@ import numpy as np
 import pytest
 
 import exactfd as fd
-from exactfd.certificates import dimension_certificate
-from exactfd.checker import check_value
+from exactfd.certificates.walls import spell_walls
 from exactfd.core.algebra import primes
 from exactfd.core.budget import Budget
 from exactfd.jacobian import RowSpace
 from exactfd.network import Network
-from exactfd.rank.reports import AtLeast
-from exactfd.rank.walls import WallSearch, closing, search
+from exactfd.rank.walls import WallSearch, schur
 from tests import reference
 from tests.cases import CASES, random_case, random_network
-from tests.stress import result_of
+from tests.rank.walls.support import accepted, searched
 
 # Their regions are too thin, or too far out, for floats to steer to.
 OUT_OF_REACH = {"thin box", "walls one ulp apart", "beyond floats", "subnormal weights"}
-
-
-def searched(net, box=None, rounds=2, **options):
-    walls = WallSearch(net, net.inner_box(box), **options)
-    for _ in range(rounds):
-        walls.advance(Budget())
-    return walls
-
-
-def accepted(walls, box=None, zeros="off"):
-    """Whether the checker takes the evidence for `walls.lower`."""
-    result = result_of(walls.net, box, AtLeast(walls.lower, walls.evidence), zeros)
-    certificate = dimension_certificate(result)
-    assert certificate["claim"]["lower"] == walls.evidence().lower == walls.lower
-    return check_value(certificate).valid
-
-
-@pytest.fixture(params=[True, False], ids=["closed", "blocks alone"])
-def closes(request, monkeypatch):
-    if not request.param:
-        monkeypatch.setattr(search, "capacity", lambda net: 0)
-    return request.param
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -52,7 +28,7 @@ def test_named_cases(name, zeros, closes):
     walls = searched(net, box, smooth_only=zeros == "exclude")
     assert walls.lower <= true
     assert walls.lower == true or name in OUT_OF_REACH or not closes
-    assert not walls.lower or accepted(walls, box, zeros)
+    assert not walls.lower or accepted(net, walls, box, zeros)
 
 
 def test_degenerate_networks(closes):
@@ -61,7 +37,7 @@ def test_degenerate_networks(closes):
         net, box = random_case(seed)
         walls, true = searched(net, box, rounds=1), reference.dimension(net, box)
         assert walls.lower <= true, seed
-        assert accepted(walls, box), seed
+        assert accepted(net, walls, box), seed
         reached += walls.lower == true
     assert reached >= 57 or not closes
 
@@ -78,15 +54,20 @@ def test_every_pattern_is_that_of_a_region_at_its_point():
                 assert (low is None or low < x) and (high is None or x < high)
 
 
-def test_a_repeated_wall_is_no_witness(monkeypatch):
-    monkeypatch.setattr(search, "capacity", lambda net: 0)
+def first_columns(walls):
+    return [block.columns[0] for block in walls.evidence().blocks]
+
+
+def test_a_repeated_wall_counts_once(blocks_alone):
     net = Network([([[1], [1]], [0, 0]), ([[1, 1]], [0])])
-    assert [block.layer for block in searched(net).evidence().blocks] == [1]
+    walls = searched(net)
+    assert walls.lower == reference.dimension(net) == 3
+    assert min(first_columns(walls)) >= 2 and accepted(net, walls)
 
 
 def test_a_wall_with_no_gain_is_no_witness():
     cancelling = [([[1]], [0]), ([[1], [1]], [1, 1]), ([[1, -1]], [0])]
-    assert 0 not in [block.layer for block in searched(Network(cancelling)).evidence().blocks]
+    assert min(first_columns(searched(Network(cancelling)))) >= 2
 
 
 @pytest.mark.parametrize(
@@ -119,7 +100,7 @@ def test_wide_inputs_share_lines_and_lose_no_rank(box, options):
     rows.add(walls.gates)
     assert walls.lower == rows.rank
     assert any(i != j for i, j, _ in walls.evidence().points)
-    assert accepted(walls, box)
+    assert accepted(net, walls, box)
 
 
 def test_degenerate_networks_with_wide_inputs_and_extreme_boxes():
@@ -128,20 +109,21 @@ def test_degenerate_networks_with_wide_inputs_and_extreme_boxes():
         net, box = random_network(random.Random(seed), inputs=70, width=6), boxes[seed % len(boxes)]
         walls, rows = searched(net, box, rounds=1), RowSpace(net, next(primes(net.denominator)))
         rows.add(walls.gates)
-        assert walls.lower == rows.rank and accepted(walls, box), seed
+        assert walls.lower == rows.rank and accepted(net, walls, box), seed
 
 
 def test_blocks_alone_reach_the_bound_of_a_wide_network():
     net = Network.random((1000, 48, 48, 3))
     walls = searched(net, rounds=3)
     assert walls.lower == net.architecture_bound and not walls.evidence().rows
-    assert accepted(walls)
+    assert accepted(net, walls)
 
 
 def test_closing_only_some_columns_is_still_a_proof(monkeypatch):
-    monkeypatch.setattr(closing, "_MAX_COLUMNS", 9)
-    walls = searched(Network.random((2, 16, 16, 1)), rounds=4)
-    assert 0 < len(walls.evidence().rows) <= 9 and accepted(walls)
+    monkeypatch.setattr(schur, "_MAX_COLUMNS", 9)
+    net = Network.random((2, 16, 16, 1))
+    walls = searched(net, rounds=4)
+    assert 0 < len(walls.evidence().rows) <= 9 and accepted(net, walls)
 
 
 def test_a_linear_neuron_with_one_zero_parameter():
@@ -161,7 +143,7 @@ def test_exact_points_reach_what_floats_cannot():
     assert walls.lower < reference.dimension(net, box)
     walls.add(np.array(list(reference.regions(net, box).values()), object))
     walls.advance(Budget())
-    assert walls.lower == reference.dimension(net, box) and accepted(walls, box)
+    assert walls.lower == reference.dimension(net, box) and accepted(net, walls, box)
 
 
 def test_points_outside_on_the_boundary_or_on_a_wall_are_ignored():
@@ -176,7 +158,8 @@ def test_points_outside_on_the_boundary_or_on_a_wall_are_ignored():
 def test_is_deterministic_and_stalls():
     first, second = (searched(Network.random((2, 5, 5, 1)), rounds=3) for _ in range(2))
     assert first.stalled and first.lower == 40
-    assert first.evidence().blocks == second.evidence().blocks and (first.gates == second.gates).all()
+    assert spell_walls(first.evidence()) == spell_walls(second.evidence())
+    assert (first.gates == second.gates).all()
 
 
 class Counted(Budget):
@@ -195,10 +178,10 @@ class Counted(Budget):
 def test_a_round_cut_short_anywhere_keeps_a_proof_and_goes_on():
     net = Network.random((2, 16, 16, 1))
     walls, bounds = WallSearch(net, net.inner_box()), []
-    for looks in range(20):
+    for looks in range(50):
         walls.advance(Counted(looks))
         bounds.append(walls.lower)
-    assert bounds == sorted(bounds) and bounds[0] == 0 and bounds[-1] >= 250 and accepted(walls)
+    assert bounds == sorted(bounds) and bounds[0] == 0 and bounds[-1] >= 250 and accepted(net, walls)
 
 
 def test_an_interrupt_at_any_line_keeps_a_proof():
@@ -222,9 +205,9 @@ def test_an_interrupt_at_any_line_keeps_a_proof():
             finally:
                 sys.settrace(previous)
         before = walls.lower
-        assert not before or accepted(walls)
+        assert not before or accepted(net, walls)
         walls.advance(Budget())
-        assert before <= walls.lower <= 40 and accepted(walls)
+        assert before <= walls.lower <= 40 and accepted(net, walls)
 
 
 @pytest.mark.slow
@@ -246,10 +229,11 @@ def test_trained_networks(networks, name, least):
     for _ in range(12):
         if walls.lower < least:
             walls.advance(Budget())
-    assert walls.lower >= least and accepted(walls)
+    assert walls.lower >= least and accepted(net, walls)
 
 
 @pytest.mark.slow
 def test_a_network_too_large_to_enumerate():
-    walls = searched(Network.random((784, 256, 256, 10)), rounds=4)
-    assert walls.lower == 268_810 and accepted(walls)
+    net = Network.random((784, 256, 256, 10))
+    walls = searched(net, rounds=4)
+    assert walls.lower == 268_810 and accepted(net, walls)

@@ -1,0 +1,15 @@
+import pytest
+
+from exactfd.rank.walls import search
+
+
+@pytest.fixture
+def blocks_alone(monkeypatch):
+    monkeypatch.setattr(search, "capacity", lambda net: 0)
+
+
+@pytest.fixture(params=[True, False], ids=["with the complement", "blocks alone"])
+def closes(request):
+    if not request.param:
+        request.getfixturevalue("blocks_alone")
+    return request.param

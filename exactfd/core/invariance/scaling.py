@@ -109,7 +109,7 @@ class _Nodes:
 
 
 def _solve(nodes: _Nodes, held: set[int]) -> tuple[np.ndarray, _Links, list[dict[int, int]]]:
-    """Each node's class, named by its least node; a link between classes for each coordinate; and their rates."""
+    """Each node's class; a link between classes for each coordinate; and a basis of the classes' rates."""
     targets = np.concatenate([nodes.fixed.targets, np.array(sorted(held), np.int32)])
     sources = np.concatenate([nodes.fixed.sources, np.full(len(held), _STILL)])
     classes = components(nodes.count, targets, sources)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from itertools import product
 
 from exactfd.network import Network
-from exactfd.papers.claim import Claim, Finding
+from exactfd.papers.claim import Claim, Finding, Wording
 from exactfd.symbolic.maxima import maximal_dimension
 from exactfd.symbolic.maxima.rewriting import Widths, architecture_bound
 
@@ -87,15 +87,24 @@ def with_biases_on(net: Network, stated: Callable[[Widths], int] = by_runs) -> F
 CLAIMS = [
     Claim(
         "maxima-biases",
-        "With biases, the greatest dimension of a dense chain is its architecture bound, less one for each "
-        "run 1,1,(2,1)*,1 of hidden widths",
+        "With biases, the greatest dimension is the bound, less one for each run 1,1,(2,1)*,1 of widths",
         with_biases,
         with_biases_on,
+        wording=Wording(
+            r"A dense chain of widths $(n_0, \ldots, n_m)$ with biases, a ReLU on each hidden layer and "
+            r"perhaps on the output, has the greatest functional dimension $n_m + \sum n_i n_{i+1} - r$. "
+            "Here $r$ counts the stretches of consecutive hidden widths 1,1,1 or 1,1,2,1,1 or 1,1,2,1,2,1,1 "
+            "and so on, which may overlap."
+        ),
     ),
     Claim(
         "maxima-no-biases",
-        "With one input, m outputs and no biases, the greatest dimension is m if there is no hidden layer "
-        "or the first has width one, m + 1 if a later one has, and otherwise 2m",
+        "With one input, m outputs and no biases, the greatest dimension is m, m + 1 or 2m",
         without_biases,
+        wording=Wording(
+            "A dense chain with one input, $m$ outputs, no biases and a ReLU on each hidden layer has the "
+            "greatest functional dimension $m$ if it has no hidden layer or the first has width one, $m + 1$ "
+            "if only a later one has, and $2m$ otherwise."
+        ),
     ),
 ]

@@ -7,7 +7,7 @@ from exactfd.symbolic.genericity import Decision, generic, transversal
 from exactfd.symbolic.graphs import graph
 from exactfd.symbolic.notation import formula, with_identifiers
 from exactfd.symbolic.paths import OpenPaths, open_paths, substitute
-from exactfd.symbolic.patterns import realise, sequence
+from exactfd.symbolic.patterns import sequence, shallow_network
 from exactfd.symbolic.relating import Relations, layer_relations, relations
 from exactfd.symbolic.sweeping import Sweep, sweep
 
@@ -21,9 +21,9 @@ __all__ = [
     "graph",
     "layer_relations",
     "open_paths",
-    "realise",
     "relations",
     "sequence",
+    "shallow_network",
     "substitute",
     "sweep",
     "transversal",

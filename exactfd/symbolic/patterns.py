@@ -92,10 +92,10 @@ def sequence(initial: Any) -> list[Bits]:
     return [last[:i] + first[i:] for i in range(len(first) + 1)]
 
 
-def realise(initial: Any) -> Network:
+def shallow_network(initial: Any) -> Network:
     """A generic (1, n, 1) network with this initial pattern, breakpoints 0 to n - 1 and positive output.
 
-    >>> realise("01")([3])
+    >>> shallow_network("01")([3])
     (Fraction(4, 1),)
     """
     weights = 1 - 2 * np.array(read_initial(initial))

@@ -11,7 +11,7 @@ import numpy as np
 from exactfd.core.budget import Progress
 from exactfd.core.files import PathLike
 from exactfd.errors import InputError
-from exactfd.symbolic.patterns import realise, sequence
+from exactfd.symbolic.patterns import sequence, shallow_network
 
 MAX_WIDTH = 32  # about twenty minutes of one core
 MAX_CLUSTER_WIDTH = 40
@@ -156,7 +156,7 @@ def _dimensions(initial: np.ndarray) -> tuple[int, int]:
     from exactfd.rank import numeric
     from exactfd.rank.functional import dimension
 
-    net = realise(initial)
+    net = shallow_network(initial)
     decisive = np.arange(-0.75, len(initial), 0.5)[:, None]
     float_rank = int(np.linalg.matrix_rank(numeric.jacobian(net, decisive)))
     return dimension(net, budget=None).lower, float_rank

@@ -10,7 +10,7 @@ import exactfd as fd
 from exactfd import strategies
 from exactfd.core.algebra import primes
 from exactfd.errors import OutOfBudget
-from exactfd.symbolic import lattice, layer_relations, realise
+from exactfd.symbolic import lattice, layer_relations, shallow_network
 from exactfd.symbolic.pieces import pieces
 from tests import reference
 from tests.cases import CASES
@@ -101,7 +101,11 @@ def test_a_gram_matrix_past_64_bits():
 @given(strategies.initial_patterns())
 def test_an_initial_pattern_has_the_closed_form(initial):
     expected = (-np.diff([1, *initial, 0])).tolist()
-    assert fd.relations(initial=initial).relations == fd.relations(realise(initial)).relations == [expected]
+    assert (
+        fd.relations(initial=initial).relations
+        == fd.relations(shallow_network(initial)).relations
+        == [expected]
+    )
 
 
 def test_equations():

@@ -18,7 +18,7 @@ from exactfd.papers.liang.claims import (
     slopes,
 )
 from exactfd.papers.liang.claims.sequences import Lemma
-from exactfd.symbolic import realise
+from exactfd.symbolic import shallow_network
 from tests import reference
 from tests.cases import CASES
 
@@ -41,7 +41,8 @@ def tied(paths):
 
 def unrelated_weights(width):
     return [
-        fd.Network([realise(bits).layers[0], ([[1, 10][:width]], [1])]) for bits in np.ndindex(*[2] * width)
+        fd.Network([shallow_network(bits).layers[0], ([[1, 10][:width]], [1])])
+        for bits in np.ndindex(*[2] * width)
     ]
 
 
@@ -134,7 +135,7 @@ def on(net, *names):
 
 
 def test_on_the_counterexamples():
-    found = on(realise("01").with_output_relu())
+    found = on(shallow_network("01").with_output_relu())
     assert {name for name, result in found.items() if result.verdict == "refuted"} == {"2.1.16"}
     assert {name for name, result in found.items() if result.verdict == "not-applicable"} == {
         "2.1.11",
@@ -145,7 +146,10 @@ def test_on_the_counterexamples():
     assert [result.verdict for result in found.values()] == ["refuted", "holds"]
     found = on(fd.Network([([[1], [1]], [0, -1]), ([[1, -1]], [1])], True), "liang-2.1.8")
     assert found["2.1.8"].verdict == "refuted"
-    assert [result.verdict for result in on(realise("0101"), "liang-2.1.13").values()] == ["refuted", "holds"]
+    assert [result.verdict for result in on(shallow_network("0101"), "liang-2.1.13").values()] == [
+        "refuted",
+        "holds",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -169,7 +173,7 @@ def test_the_failing_hypothesis_is_named(layers, name, hypothesis):
 
 
 def test_checks_on_a_network_can_fail():
-    net = realise("011")
+    net = shallow_network("011")
     for finding in (
         dimensions.decisive_on(net, dropped=1),
         dimensions.bound_on(net, stated=lambda widths: 6),

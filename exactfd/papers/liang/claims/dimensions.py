@@ -28,7 +28,7 @@ from exactfd.papers.liang.claims.hypotheses import (
     relations_of,
     shallow,
 )
-from exactfd.symbolic import Decision, formula, open_paths, realise, sequence
+from exactfd.symbolic import Decision, formula, open_paths, sequence, shallow_network
 from exactfd.symbolic.patterns import spell
 
 _SHAPES = ((1, 4, 1), (1, 3, 3, 1), (2, 3, 1), (2, 3, 3, 2), (3, 3, 2, 1))
@@ -159,7 +159,9 @@ def lowered_on(net: Network, excess: int = 0) -> Finding:
 
 def _realised(most: int) -> Iterator[Network]:
     return (
-        realise(bits).with_output_relu() for n in range(1, most + 1) for bits in product((0, 1), repeat=n)
+        shallow_network(bits).with_output_relu()
+        for n in range(1, most + 1)
+        for bits in product((0, 1), repeat=n)
     )
 
 
@@ -207,8 +209,10 @@ def full(thorough: bool, excess: int = 1) -> Finding:
         for initial in product((0, 1), repeat=n):
             patterns = sequence(initial)
             ranks = [fmpz_mat(patterns).rank(), fmpz_mat([(*row, 1) for row in patterns]).rank()]
-            if n <= proved and _value(realise(initial)) != sum(ranks):
-                return refuted(f"F(x) = {formula(realise(initial))}", f"Its dimension is not {sum(ranks)}.")
+            if n <= proved and _value(shallow_network(initial)) != sum(ranks):
+                return refuted(
+                    f"F(x) = {formula(shallow_network(initial))}", f"Its dimension is not {sum(ranks)}."
+                )
             if sum(ranks) != 2 * n + excess:
                 return refuted(f"initial pattern {spell((initial,))}", f"The dimension is {sum(ranks)}.")
     return Finding(

@@ -21,7 +21,7 @@ from exactfd.papers.liang.claims.hypotheses import (
     relations_of,
     shallow,
 )
-from exactfd.symbolic import OpenPaths, formula, open_paths, realise, relations, transversal
+from exactfd.symbolic import OpenPaths, formula, open_paths, relations, shallow_network, transversal
 from exactfd.symbolic.notation import combination
 from exactfd.symbolic.patterns import spell
 from exactfd.symbolic.pieces import Pieces
@@ -40,7 +40,7 @@ def small_networks(
     outputs = product(product(weights, repeat=width), (0, 1, -1, 2, -2))
     for outgoing, bias in sorted(outputs, key=lambda row: sum(map(abs, row[0])) + abs(row[1])):
         for initial in product((0, 1), repeat=width):
-            yield Network([realise(initial).layers[0], ([outgoing], [bias])], output_relu)
+            yield Network([shallow_network(initial).layers[0], ([outgoing], [bias])], output_relu)
 
 
 @dataclass(frozen=True)

@@ -101,3 +101,17 @@ def test_the_edge_of_a_clamp_is_a_wall():
     net = fd.Network([([[1]], [1]), ([[1]], None)], clamp=[(0, 1)])
     with pytest.raises(fd.InputError, match="clamp of input 1"):
         fd.dimension(net, points=[[1]])
+
+
+@given(fd.strategies.general_networks(inputs=(1, 2), width=(1, 2)))
+def test_networks_that_the_public_strategy_draws(net):
+    assert_proved(fd.dimension(net), reference_graphs.dimension(net))
+
+
+def test_a_conjecture_that_only_a_skip_connection_refutes():
+    def scaling_is_free(net):
+        assert net.architecture_bound == net.parameters - net.gates
+
+    found = fd.falsify(scaling_is_free, fd.strategies.general_networks(features=["residual"]), examples=200)
+    assert found.found and not found.counterexample.is_chain
+    assert "sum" in str(found)

@@ -1,4 +1,4 @@
-"""Hypothesis strategies for architectures, networks and patterns. All shrink toward few, small integers."""
+"""Strategies for dense chains, their architectures and their patterns."""
 
 from fractions import Fraction
 from itertools import pairwise
@@ -13,15 +13,6 @@ from exactfd.network import Network, check_architecture
 from exactfd.symbolic import generic, transversal
 from exactfd.symbolic.patterns import Bits, Pattern
 
-__all__ = [
-    "architectures",
-    "degenerate_networks",
-    "generic_networks",
-    "initial_patterns",
-    "networks",
-    "patterns",
-]
-
 MAX_PARAMETERS = 1000  # hypothesis gives up on an example of more than 8 kB
 _REPAIRS = 200  # each moves one neuron out of special position, and nearly always succeeds
 
@@ -29,7 +20,7 @@ Size = int | tuple[int, int]
 _Layers = list[tuple[list[list[Any]], list[Any] | None]]
 
 
-def _sizes(size: Size, name: str, least: int = 1) -> st.SearchStrategy[int]:
+def sizes(size: Size, name: str, least: int = 1) -> st.SearchStrategy[int]:
     ends = tuple(size) if isinstance(size, tuple | list) else (size, size)
     if len(ends) != 2 or not all(isinstance(end, int) for end in ends) or not least <= ends[0] <= ends[1]:
         raise InputError(f"{name} is {size!r}: expected a whole number from {least} up, or (least, most)")
@@ -49,9 +40,9 @@ def architectures(
     >>> find(architectures(inputs=2, hidden_layers=1), lambda widths: widths[1] > 2)
     (2, 3, 1)
     """
-    widths = _sizes(width, "width")
-    hidden = _sizes(hidden_layers, "hidden_layers", 0).flatmap(lambda count: st.tuples(*[widths] * count))
-    ends = _sizes(inputs, "inputs"), _sizes(outputs, "outputs")
+    widths = sizes(width, "width")
+    hidden = sizes(hidden_layers, "hidden_layers", 0).flatmap(lambda count: st.tuples(*[widths] * count))
+    ends = sizes(inputs, "inputs"), sizes(outputs, "outputs")
     return st.tuples(ends[0], hidden, ends[1]).map(lambda parts: (parts[0], *parts[1], parts[2]))
 
 
@@ -127,7 +118,8 @@ def _in_general_position(layers: Any, output_relu: bool) -> Network:
             if decision:
                 return net
             raise InputError(f"cannot draw generic networks of this size: {decision}")
-        (weights, biases), neuron = layers[decision.layer - 1], decision.neurons[-1] - 1
+        weights, biases = layers[decision.layer - 1]
+        neuron = decision.neurons[-1] - 1
         biases[neuron] += nudges.choice((-1, 1)) * nudges.randint(1, 1 + attempt // 4)
         if 1 < len(decision.neurons) <= len(weights[neuron]):
             weights[neuron] = [w + nudges.randint(-2, 2) or w for w in weights[neuron]]
@@ -158,10 +150,12 @@ def _flawed(draw: st.DrawFn, layers: _Layers) -> _Layers:
             biases[:] = [0] * len(biases)
         elif flaw == "copy":
             factor = draw(st.sampled_from([1, -1, 0, 2]))
-            weights[target], biases[target] = [factor * w for w in weights[source]], factor * biases[source]
+            weights[target] = [factor * w for w in weights[source]]
+            biases[target] = factor * biases[source]
         else:
             scale = draw(st.sampled_from([Fraction(2**30), Fraction(1, 2**200), Fraction(1, 3)]))
-            weights[:], biases[:] = [[scale * w for w in row] for row in weights], [scale * b for b in biases]
+            weights[:] = [[scale * w for w in row] for row in weights]
+            biases[:] = [scale * b for b in biases]
     return layers
 
 
@@ -182,4 +176,4 @@ def initial_patterns(width: Size = (1, 12)) -> st.SearchStrategy[Bits]:
     >>> find(initial_patterns(2), any)
     (0, 1)
     """
-    return _sizes(width, "width").flatmap(lambda count: st.tuples(*[st.integers(0, 1)] * count))
+    return sizes(width, "width").flatmap(lambda count: st.tuples(*[st.integers(0, 1)] * count))

@@ -1,5 +1,6 @@
 import gzip
 import tracemalloc
+from fractions import Fraction
 
 import numpy as np
 import onnx
@@ -81,7 +82,32 @@ SQUARE = ("Gemm", ".", normal(4, 4))
 IMAGE = ["N", 2, 4, 5]
 CONV = ("Conv", ".", normal(2, 2, 2, 3))
 
+
+def branch(name, operator, *operands):
+    result = helper.make_tensor_value_info(name, TensorProto.FLOAT, None)
+    return helper.make_graph([helper.make_node(operator, operands, [name])], name, [], [result])
+
+
+SQUEEZE_IF_ONE = {
+    "then_branch": branch("a", "Squeeze", "x", "c0"),
+    "else_branch": branch("b", "Identity", "x"),
+}
+
 CASES = {
+    "if": model(
+        ["N", 3, 1],
+        ("Shape", "x"),
+        ("Gather", ".", ints(2)),
+        ("Equal", ".", ints(1)),
+        ("If", ".", SQUEEZE_IF_ONE),
+        FIRST,
+    ),
+    "cast like": model(["N", 3], ("CastLike", np.float64(0.5), "x"), ("Mul", "x", "."), FIRST),
+    "stored as bytes": model(
+        ["N", 3],
+        ("DequantizeLinear", np.arange(12, dtype="i1").reshape(3, 4), ZERO + 0.25),
+        ("Gemm", "x", "."),
+    ),
     "gemm": model(["N", 3], ("Gemm", ".", normal(4, 3), normal(1, 4), SCALED), RELU, LAST),
     "gemm transA": model([3, 1], ("Gemm", ".", normal(3, 4), normal(4), {"transA": 1}), RELU, LAST),
     "gemm input as B": model(
@@ -260,6 +286,7 @@ def test_random_windows_match_onnxruntime(saved):
         ("tied transposed", 16),
         ("tied sliced", 16),
         ("pruned", 3),
+        ("stored as bytes", 12),
     ],
 )
 def test_what_is_a_parameter(saved, name, parameters):
@@ -301,6 +328,19 @@ def test_an_open_shape_is_asked_for(saved):
         fd.load(path, input_shape=(3, 3, 3))
 
 
+def test_an_input_of_bytes_is_taken_as_real(saved):
+    proto = model(["N", 3], ("Cast", ".", {"to": TensorProto.FLOAT}), ("Div", ".", ZERO + 255), FIRST)
+    proto.graph.input[0].type.tensor_type.elem_type = TensorProto.UINT8
+    assert fd.load(saved(proto)).input_map.scale == (Fraction(1, 255),) * 3
+
+
+@pytest.mark.parametrize("dtype", [TensorProto.FLOAT16, TensorProto.BFLOAT16])
+def test_rounding_in_a_deep_model_of_short_floats_is_no_mismatch(saved, dtype):
+    weights = (normal(20, 64, 64) / 5.6).astype(helper.tensor_dtype_to_np_dtype(dtype))
+    steps = [step for matrix in weights for step in (("MatMul", ".", matrix), RELU)]
+    assert fd.load(saved(model(["N", 64], *steps, ("Softmax", "."), dtype=dtype))).gates == 20 * 64
+
+
 def test_several_inputs_are_joined(saved):
     proto = model(["N", 2], ("Concat", "y", "x", {"axis": 1}), FIRST)
     proto.graph.input.append(helper.make_tensor_value_info("y", TensorProto.FLOAT, ["N", 1]))
@@ -328,6 +368,20 @@ def test_two_probabilities_from_one_sigmoid_are_one_output(saved):
     net = fd.load(saved(proto))
     assert (net.architecture, net.softmax) == ((3, 1), ())
     assert noted(net, "left out: 't4'")
+
+
+def test_a_pipelines_projection_is_fixed_and_its_labels_are_left_out(saved):
+    steps = [
+        ("MatMul", ".", normal(3, 2)),
+        ("MatMul", ".", normal(2, 2)),
+        ("Sigmoid", "."),
+        ("Binarizer", "."),
+    ]
+    proto = model(["N", 3], *steps, outputs=["t3", "t2"])
+    proto.producer_name = "skl2onnx"
+    proto.graph.initializer[1].name = proto.graph.node[1].input[1] = "coefficient"
+    net = fd.load(saved(proto))
+    assert (net.parameters, net.outputs) == (4, 2)
 
 
 def test_a_misreading_is_caught(saved, monkeypatch):

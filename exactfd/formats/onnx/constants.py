@@ -164,7 +164,7 @@ class Weights:
         return weight if constant.indices is None else weight.rearranged(lambda _: constant.indices)
 
     def role(self, constant: Constant) -> str | None:
-        """What the file says that it is. Only exactfd's own files do."""
+        """What the file says that it is. Most files do not."""
         return None if constant.origin is None else self._roles.get(constant.origin.name)
 
     def is_named(self, constant: Constant) -> bool:

@@ -79,6 +79,11 @@ def _batch_normalisation(node: Any, operands: Operands, opsets: dict[str, int]) 
     return _modern(node.op_type, operands, 15, epsilon=attributes(node).get("epsilon", 1e-5))
 
 
+def _dequantise(node: Any, operands: Operands, opsets: dict[str, int]) -> np.ndarray:
+    """The evaluator starts at opset 19, which only added types."""
+    return _by_reference(node, operands, {"": max(opsets[""], 19)})[0]
+
+
 def _gemm(node: Any, operands: Operands, opsets: dict[str, int]) -> np.ndarray:
     """Old exporters leave the flattening to Gemm."""
     matrices = [array.reshape(len(array), -1) for array in operands[:2]]
@@ -139,6 +144,7 @@ _CORRECTIONS: dict[str, Callable[[Any, Operands, dict[str, int]], np.ndarray]] =
     "Softmax": _softmax,
     "LogSoftmax": _softmax,
     "BatchNormalization": _batch_normalisation,
+    "DequantizeLinear": _dequantise,
     "Gemm": _gemm,
     "MaxPool": _pool,
     "AveragePool": _pool,

@@ -33,8 +33,7 @@ class Model:
             raise InputError(f"the ONNX graph has {len(graph.node):,} nodes: expected 1 to {MAX_NODES:,}")
         self.folder = path.parent
         self.from_torch = proto.producer_name == "pytorch"
-        metadata = {entry.key: entry.value for entry in proto.metadata_props}
-        self.roles: dict[str, str] = dict(json.loads(metadata.get(ROLES_KEY, "{}")))
+        self.roles = _roles(proto)
         self.opsets = {"": 1}
         for entry in proto.opset_import:
             self.opsets["" if entry.domain in STANDARD else entry.domain] = entry.version
@@ -75,6 +74,17 @@ def place_of(node: Any) -> str:
     return f"node {node.name or node.output[0]!r} ({node.op_type})"
 
 
+def _roles(proto: Any) -> dict[str, str]:
+    """What the file says of its stored tensors, if anything."""
+    if (
+        proto.producer_name == "skl2onnx"
+    ):  # a pipeline's other matrices, such as PCA's, only prepare the input
+        names = [tensor.name for tensor in proto.graph.initializer]
+        return {name: "constant" for name in names if not name.startswith(("coef", "intercept"))}
+    metadata = {entry.key: entry.value for entry in proto.metadata_props}
+    return dict(json.loads(metadata.get(ROLES_KEY, "{}")))
+
+
 def _chosen(outputs: list[str], nodes: Sequence[Any], key: str | None) -> list[str]:
     if key is not None and key not in outputs:
         raise InputError(f"the outputs are {listing(outputs) or 'missing'}: choose one with --key")
@@ -82,7 +92,7 @@ def _chosen(outputs: list[str], nodes: Sequence[Any], key: str | None) -> list[s
         return [key]
     labels: set[str] = set()
     for node in nodes:
-        if node.op_type in ("ArgMax", "ArgMin") or labels.intersection(node.input):
+        if node.op_type in ("ArgMax", "ArgMin", "Binarizer") or labels.intersection(node.input):
             labels.update(node.output)
     return [name for name in outputs if name not in labels] or outputs
 

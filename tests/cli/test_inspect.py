@@ -56,12 +56,19 @@ def test_every_command_that_reads_a_model_has_all_the_options():
         assert "--key" not in flags or flags >= READING, name
 
 
-def test_the_onnx_cases_have_their_known_dimensions(cli, networks):
+@pytest.mark.parametrize("suffix", [".onnx", ".npz", ".pt"])
+def test_the_known_cases_have_their_dimensions(cli, networks, suffix):
+    if suffix == ".pt":
+        pytest.importorskip("torch")
     cases = networks.parent / "cases"
     with open(cases / "EXPECTED.tsv") as table:
-        rows = [row for row in csv.DictReader(table, delimiter="\t") if row["file"].endswith(".onnx")]
+        rows = [row for row in csv.DictReader(table, delimiter="\t") if row["file"].endswith(suffix)]
     assert rows
     for row in rows:
         command, *options = row["command"].split()
-        found = cli(command, cases / row["file"], *options, "--json").json
-        assert (found["dimension"], found["status"]) == (int(row["wanted"]), "proved"), row
+        result = cli(command, cases / row["file"], *options, "--json")
+        if row["wanted"].startswith("asks:"):
+            assert result.status == 2, row
+            assert row["wanted"].removeprefix("asks:") in result.err, row
+        else:
+            assert (result.json["dimension"], result.json["status"]) == (int(row["wanted"]), "proved"), row

@@ -52,7 +52,10 @@ def saved(tmp_path):
 
 
 def run(data, x):
-    session = pytest.importorskip("onnxruntime").InferenceSession(data, providers=["CPUExecutionProvider"])
+    runtime = pytest.importorskip("onnxruntime")
+    options = runtime.SessionOptions()
+    options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL  # some fusions round
+    session = runtime.InferenceSession(data, options, providers=["CPUExecutionProvider"])
     results = session.run(None, {session.get_inputs()[0].name: x})
     return np.concatenate([result.ravel() for result in results])
 

@@ -38,9 +38,7 @@ def for_work(route: Route, operations: float, budget: Budget) -> Route:
 def step(route: Route, budget: Budget) -> Generator[Report | None, None, bool]:
     """Follow a route to its next pause. Returns whether it may have more to do."""
     budget.count(_STEP)
-    start = budget.work - budget.elapsed * 1e9  # SHIM
     for report in route:
-        budget.count(max(0, start + budget.elapsed * 1e9 - budget.work))  # SHIM
         yield report
         if report is None or isinstance(report, Doing):
             return True

@@ -87,7 +87,7 @@ def lid(X: Any, k: int = 100, method: str = "mle", **options: Any) -> np.ndarray
     >>> round(float(np.median(lid(plane, k=20))))
     2
     """
-    found = estimate(X, k, method, **options)
+    found = estimate(X, k, method, interval=False, **options)
     warn_of_repeats(found.repeats)
     return found.values
 
@@ -113,6 +113,7 @@ def estimate(
     seed: int = 0,
     convention: str = "k-1",
     strict: bool = True,
+    interval: bool = True,
     progress: Progress | None = None,
 ) -> Estimates:
     """As `lid`, with the pooled dimension, its interval, and the counts.
@@ -121,7 +122,7 @@ def estimate(
     With `queries`, estimate at those points, with neighbours from `X`. With `sample`, estimate at only
     that many distinct rows, drawn by `seed`; their neighbours still come from all of `X`. A point whose
     neighbours are all at one distance has no estimate: that is an error, or with `strict=False` a NaN
-    that the summaries skip.
+    that the summaries skip. `interval=False` spares the work for the interval.
 
     >>> plane = np.random.default_rng(0).random((2000, 2))
     >>> round(estimate(plane, k=10).dimension, 1)
@@ -134,6 +135,8 @@ def estimate(
     jackknife = Jackknife(len(space.reference.data))
     for near in neighbourhoods(space.reference, asked, k, Budget(None, progress), space.metric):
         local[near.positions] = local_estimates(near, method, convention)
+        if not interval:
+            continue
         if method == "twonn":
             jackknife.add_ratio(near, k)
         else:
@@ -153,7 +156,7 @@ def estimate(
         rows=rows,
         counted=(space.first[rows] == rows) & ~np.isnan(values),
         dimension=dimension,
-        interval=jackknife.interval(dimension, method),
+        interval=jackknife.interval(dimension, method) if interval else None,
         undefined=len(undefined),
         method=method,
         k=k,

@@ -41,10 +41,12 @@ QUICK = {
     "reproduce liang-fig-2.3 --jobs 1 --out results": ["--out x"],
     "lid data.npy -k 5": ["--output x.csv", "--plot x.png"],
     "neurons 2,3,1 data.npy --no-lid": ["--output x.csv", "--plot x.png"],
+    "calculus x^2": [],
 }
 TAKE_A_NETWORK = [
     *(f"{command} {{}}" for command in ("dim", "regions", "symmetries", "effective", "relations", "survey")),
     *("paths {} --at 1", "verify --on {}", "neurons {} data.npy", "lid data.npy --through {}"),
+    "calculus --net {} --at 1,1",
 ]
 REFUSED = [
     *(

@@ -73,9 +73,9 @@ def train(model: Any, images: np.ndarray, epochs: int, rate: float, seed: int) -
     """Train, yielding the number of steps taken before the first and after each one."""
     torch = pytorch()
     first, *others = model.parameters()
-    slowing = (
-        min(1.0, _INK / (images.mean() * images[0].size / 255)) if first.ndim == 2 and images.any() else 1.0
-    )
+    ink = images.mean() * images[0].size / 255
+    is_dense = first.ndim == 2
+    slowing = _INK / ink if is_dense and ink > _INK else 1.0
     groups = [{"params": [first], "lr": rate * float(slowing)}, {"params": others}]
     optimiser = torch.optim.Adam(groups, rate, fused=True)
     logits = model[:-1]
@@ -102,6 +102,6 @@ def apply(model: Any, images: np.ndarray) -> np.ndarray:
 
 def squared_error(outputs: np.ndarray, images: np.ndarray) -> float:
     """The mean over pixels. It stands in for the report's "accuracy", which is not defined there."""
-    return float(
-        np.mean([np.mean((a - b / np.float32(255)) ** 2) for a, b in zip(outputs, images, strict=True)])
-    )
+    pairs = zip(outputs, images, strict=True)
+    errors = [np.mean((output - image / np.float32(255)) ** 2) for output, image in pairs]
+    return float(np.mean(errors))

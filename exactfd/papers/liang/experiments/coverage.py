@@ -44,14 +44,15 @@ def _effective(masses: Intervals, epsilon: Fraction) -> list[int]:
 
 
 def _measure_shares(task: list[int]) -> list[float]:
-    masses = _weigh(*task)[1]
-    return [float(masses.floats[_effective(masses, multiple / task[0])].sum()) for multiple in _MULTIPLES]
+    width, seed = task
+    _, masses = _weigh(width, seed)
+    return [float(masses.floats[_effective(masses, multiple / width)].sum()) for multiple in _MULTIPLES]
 
 
 def _region_shares(task: list[int]) -> list[float]:
     """The share of regions that are effective, and then the share that hold a point of a sample."""
-    (width, seed) = task
-    (ends, masses) = _weigh(*task)
+    width, seed = task
+    ends, masses = _weigh(width, seed)
     counts = [len(_effective(masses, multiple / width)) for multiple in _MULTIPLES]
     points = np.random.default_rng([seed, width]).normal(size=int(width / _MULTIPLES[0]))
     for multiple in _MULTIPLES:
@@ -92,7 +93,9 @@ def _epsilon(multiple: Fraction) -> str:
 
 
 def _sizes(context: Context) -> tuple[list[int], int]:
-    return size(context, ([300], 8), ([10, 100, 1000], 20), ([10, 30, 100, 300, 1000, 3000, 10_000], 50))
+    widths = size(context, [300], [10, 100, 1000], [10, 30, 100, 300, 1000, 3000, 10_000])
+    count = size(context, 8, 20, 50)
+    return widths, count
 
 
 def _write(context: Context, title: str, parts: dict[str, dict[int, list[Estimate]]], ylabel: str) -> None:

@@ -29,6 +29,9 @@ THESIS = {
 }
 _TOLERANCE = 0.5  # the thesis's own three curves differ by up to 0.35
 
+Curves = dict[str, list[Estimate]]
+"""For each epsilon, the mean difference at each of the `SIZES`."""
+
 
 def _differences(seed: int) -> list[Any]:
     """For one network: by reading, epsilon and size, the batch's dimension less its effective one."""
@@ -52,32 +55,31 @@ def _differences(seed: int) -> list[Any]:
     return table.tolist()
 
 
+def _agree_with_thesis(curves: Curves) -> bool:
+    for epsilon, curve in curves.items():
+        for ours, theirs in zip(curve, THESIS[epsilon], strict=True):
+            if abs(ours.mean - theirs) > _TOLERANCE + (ours.margin or 0):
+                return False
+    return True
+
+
 def figure_3_9(context: Context) -> dict[str, Any]:
     count = size(context, 12, 200, 2000)
     table = np.moveaxis(np.array(context.each(_differences, range(count), 100)), 0, -1)
-    found = {
-        ", probability ".join(reading): {
-            epsilon: [estimate(values) for values in curve]
-            for epsilon, curve in zip(THESIS, curves, strict=True)
-        }
-        for reading, curves in zip(READINGS, table, strict=True)
-    }
+    found: dict[str, Curves] = {}
+    for reading, by_epsilon in zip(READINGS, table, strict=True):
+        curves = {}
+        for epsilon, by_size in zip(THESIS, by_epsilon, strict=True):
+            curves[epsilon] = [estimate(values) for values in by_size]
+        found[", probability ".join(reading)] = curves
     if context.out is not None:
         _write(context, found, count)
-    lines = [
-        f"{name}: at the largest size "
-        + ", ".join(f"{curve[-1].show(1)} for {e}" for e, curve in curves.items())
-        for name, curves in found.items()
-    ]
+    lines = []
+    for name, curves in found.items():
+        ends = ", ".join(f"{curve[-1].show(1)} for {epsilon}" for epsilon, curve in curves.items())
+        lines.append(f"{name}: at the largest size {ends}")
     return comparison(
-        any(
-            all(
-                abs(ours.mean - theirs) <= _TOLERANCE + (ours.margin or 0)
-                for epsilon, curve in curves.items()
-                for ours, theirs in zip(curve, THESIS[epsilon], strict=True)
-            )
-            for curves in found.values()
-        ),
+        any(map(_agree_with_thesis, found.values())),
         "the difference peaks near 1.8 at 4,642 points and falls to 0.5, alike for epsilon 0.01 to 0.26",
         lines[0],
         f"under some reading our interval comes within {_TOLERANCE} of each of the thesis's values",
@@ -86,7 +88,7 @@ def figure_3_9(context: Context) -> dict[str, Any]:
     )
 
 
-def _write(context: Context, found: dict[str, dict[str, list[Estimate]]], count: int) -> None:
+def _write(context: Context, found: dict[str, Curves], count: int) -> None:
     rows = [
         [name, epsilon, points, *ours, theirs]
         for name, curves in found.items()
@@ -98,9 +100,10 @@ def _write(context: Context, found: dict[str, dict[str, list[Estimate]]], count:
     )
     axes = {"xlabel": "points in the batch", "ylabel": "batch dimension less effective", "xscale": "log"}
     name, curves = next(iter(found.items()))
-    ours = [
-        Curve(f"epsilon = {e}", SIZES, [m for m, _ in c], ".-", [m for _, m in c]) for e, c in curves.items()
-    ]
+    ours = []
+    for epsilon, curve in curves.items():
+        means, margins = zip(*curve, strict=True)
+        ours.append(Curve(f"epsilon = {epsilon}", SIZES, means, ".-", margins))
     theirs = [Curve(f"epsilon = {epsilon}", SIZES, values, ".--") for epsilon, values in THESIS.items()]
     draw_curves(
         context.path(f"{context.name}.png"),

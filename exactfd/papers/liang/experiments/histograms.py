@@ -30,9 +30,8 @@ def batch_dimensions(epsilon: str, seed: int) -> list[int]:
     found = []
     for deviation, weights in READINGS:
         points = DEVIATIONS[deviation] * standard
-        measure = (
-            points if weights == "by the batch" else Law("normal", scale=Fraction(DEVIATIONS[deviation]))
-        )
+        law = Law("normal", scale=Fraction(DEVIATIONS[deviation]))
+        measure = points if weights == "by the batch" else law
         result = effective_dimension(net, epsilon, measure, points=points, budget=None)
         assert result.status == "proved"
         found.append(result.lower)
@@ -66,6 +65,10 @@ def _upper_ends(table: np.ndarray) -> list[float]:
     return [mean + (margin or 0) for mean, margin in map(estimate, table)]
 
 
+def _lower_ends(table: np.ndarray) -> list[float]:
+    return [mean - (margin or 0) for mean, margin in map(estimate, table)]
+
+
 def figure_3_6(context: Context) -> dict[str, Any]:
     table, lines, scope = _figure(context, "3.6", "0.1")
     thesis = f"at epsilon = 0.1 the dimension is much smaller than {THESIS_BOUND}"
@@ -77,12 +80,10 @@ def figure_3_6(context: Context) -> dict[str, Any]:
 
 def figure_3_7(context: Context) -> dict[str, Any]:
     table, lines, scope = _figure(context, "3.7", "0.01")
-    between = all(low > THESIS_BOUND / 2 for low in -np.array(_upper_ends(-table)))
+    between = min(_lower_ends(table)) > THESIS_BOUND / 2 and max(_upper_ends(table)) < THESIS_BOUND
     thesis = f"at epsilon = 0.01 the dimension is larger than at 0.1, and still below {THESIS_BOUND}"
     criterion = f"under every reading the mean is significantly above half of {THESIS_BOUND}, and below it"
-    return comparison(
-        between and max(_upper_ends(table)) < THESIS_BOUND, thesis, lines[0], criterion, scope, lines[1:]
-    )
+    return comparison(between, thesis, lines[0], criterion, scope, lines[1:])
 
 
 def figure_3_8(context: Context) -> dict[str, Any]:
@@ -100,9 +101,9 @@ def _steps(seed: int) -> list[list[float]]:
 def _shares(staircases: Sequence[np.ndarray], epsilon: float) -> tuple[Estimate, Estimate]:
     """Of the regions that are effective, and of the dimension that they give."""
     reached = np.array([steps[steps[:, 0] >= epsilon].max(axis=0, initial=0) for steps in staircases])
-    return estimate(reached[:, 1] / (WIDTH + 1)), estimate(
-        reached[:, 2] / [steps[-1, 2] for steps in staircases]
-    )
+    _, regions, dimensions = reached.T
+    true_dimensions = [steps[-1, 2] for steps in staircases]
+    return estimate(regions / (WIDTH + 1)), estimate(dimensions / true_dimensions)
 
 
 def share(context: Context) -> dict[str, Any]:

@@ -52,3 +52,15 @@ def test_mistakes_are_caught_at_once(inputs):
         Tracker(inputs, 200)
     with pytest.raises(fd.InputError, match="no layer 'fc'"):
         Tracker(inputs, 10, layers=["fc"]).record(nn.Sequential(nn.Linear(2, 2)))
+
+
+def test_a_convolutional_model_against_autograd():
+    torch.manual_seed(0)
+    images = torch.randn(40, 1, 4, 4, dtype=torch.float64)
+    layers = nn.Conv2d(1, 2, 2), nn.LeakyReLU(0.25), nn.MaxPool2d(2), nn.Flatten(), nn.Linear(2, 2)
+    model = nn.Sequential(*layers).double()
+    record = Tracker(images, 10, dimension_points=12).record(model)
+    outputs = model(images[:12]).ravel()
+    gradients = (torch.autograd.grad(y, list(model.parameters()), retain_graph=True) for y in outputs)
+    jacobian = torch.stack([torch.cat([part.ravel() for part in row]) for row in gradients])
+    assert record["dimension"] == torch.linalg.matrix_rank(jacobian), record["notes"]

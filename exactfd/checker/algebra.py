@@ -39,6 +39,12 @@ def unit_vectors(places: Any, length: int, p: int = 0) -> np.ndarray:
     return rows
 
 
+def ranges(starts: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The ranges of these starts and sizes, end to end; and for each place the number of its range."""
+    which = np.repeat(np.arange(len(sizes)), sizes)
+    return np.arange(len(which)) + (starts - np.cumsum(sizes) + sizes)[which], which
+
+
 def reduce(a: np.ndarray, p: int) -> np.ndarray:
     if not p:
         return a
@@ -105,6 +111,12 @@ def sparse_rank(vectors: Sequence[Vector], p: int) -> int:
             turn_of[pivot] = len(pivots)
             pivots.append((pivot, {column: entry * scale % p for column, entry in row.items()}))
     return len(pivots)
+
+
+def row_keys(flags: np.ndarray) -> list[bytes]:
+    """For each row, bytes that tell it from other rows."""
+    packed = np.ascontiguousarray(np.packbits(np.pad(flags, ((0, 0), (0, 1))), axis=1))
+    return packed.view(f"V{packed.shape[1]}").ravel().tolist()
 
 
 def to_mask(flags: np.ndarray) -> int:

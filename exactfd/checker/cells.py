@@ -1,125 +1,175 @@
 """Every cell, by cutting the domain's cone in (x, t) along one wall after another.
 
-A cone is cut only where a form takes both signs on it, so each cell has an interior, and the cells cover the
-domain. A region is a cell, or the union of those that differ only in matches between losers.
+A cone is cut only where a gate takes both signs on it, so each cell has an interior, and the cells cover the
+domain. Those of one region may be several.
 """
 
+import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from flint import fmpz, fmpz_mat
 
-from exactfd.checker.algebra import from_mask, unit_vectors
-from exactfd.checker.box import Box, Side
+from exactfd.checker.algebra import unit_vectors
+from exactfd.checker.box import Box
 from exactfd.checker.circuit import Circuit
-from exactfd.checker.cones import REMEMBERED, Cone, Ray
-from exactfd.checker.layers import Layer
+from exactfd.checker.cones import Cones, Rays, to_flags
+from exactfd.checker.orthants import MAX_RAYS, Orthants
+from exactfd.checker.reading import need
 
-_ZERO = fmpz(0)
-
-
-class _Part(NamedTuple):
-    """A cone, the masks of the gates so far that are positive and negative on it, and the next (z, t)."""
-
-    cone: Cone
-    positive: int
-    negative: int
-    forms: Any
+_VALUES_AT_ONCE = 1 << 21  # the rays of the cones that are cut together, times the width of a layer
 
 
-def cells(circuit: Circuit, domain: Box) -> Iterator[tuple[np.ndarray, Cone]]:
-    """The signs and the closure of each cell."""
-    first = circuit.layers[0].matrix.array
-    sides = domain.sides
-    kept = _inputs_that_matter(first, sides)
-    whole = _Part(_cone_over([sides[i] for i in kept]), 0, 0, fmpz_mat(first[:, [*kept, -1]].tolist()))
-    layers = circuit.gated_layers
-    cutters = [_Cutter(layer, after) for layer, after in zip(layers, [*layers[1:], None], strict=False)]
-    stack = [iter([whole])]
-    while stack:
-        part = next(stack[-1], None)
-        if part is None:
-            stack.pop()
-        elif len(stack) <= len(cutters):
-            stack.append(cutters[len(stack) - 1].parts(part))
-        else:
-            positive = from_mask(part.positive, circuit.gates).view(np.int8)
-            yield positive - from_mask(part.negative, circuit.gates), part.cone
+class Cells(NamedTuple):
+    """The signs of the gates on some cells, and their closures, in the inputs that matter."""
+
+    signs: np.ndarray
+    cones: Cones
+    rays: Rays
 
 
-def _inputs_that_matter(matrix: np.ndarray, sides: list[Side]) -> list[int]:
-    """An unbounded input can be held at 0 if its column is a combination of other unbounded inputs'."""
-    unbounded = [i for i, side in enumerate(sides) if side.is_whole]
-    echelon, _, rank = fmpz_mat(len(matrix), len(unbounded), matrix[:, unbounded].ravel().tolist()).rref()
-    pivots = {unbounded[np.flatnonzero(row)[0]] for row in echelon.tolist()[:rank]}
-    return [i for i, side in enumerate(sides) if i in pivots or not side.is_whole]
+class _Batch(NamedTuple):
+    """Cones cut by all layers before `depth`. On cone i, that layer's (h, t) has the forms sources[i]."""
+
+    depth: int
+    cones: Cones
+    rays: Rays
+    sources: np.ndarray
 
 
-def _cone_over(sides: list[Side]) -> Cone:
-    *axes, t = units = unit_vectors(range(len(sides) + 1), len(sides) + 1)
-    cone, _ = Cone([tuple(unit) for unit in units], {}, 0).cut(t)
-    for axis, (low, high) in zip(axes, sides, strict=True):
-        if low is not None:
-            cone, _ = cone.cut(axis * int(low.q) - t * int(low.p))
-        if high is not None:
-            _, cone = cone.cut(axis * int(high.q) - t * int(high.p))
-    return cone
+class _Edges(NamedTuple):
+    """Edge i lies in the cone parents[i]. On it the z of units[i] falls from the ray above to that below."""
+
+    above: np.ndarray
+    below: np.ndarray
+    parents: np.ndarray
+    units: np.ndarray
+
+
+def cells(circuit: Circuit, domain: Box) -> Iterator[Cells]:
+    orthants = Orthants(circuit, domain)
+    size = orthants.circuit.inputs + 1
+    identity = unit_vectors(range(size), size)
+    for cones in orthants.groups():
+        sources = np.broadcast_to(identity, (cones.number, size, size))
+        stack = [_Cutter(orthants.circuit, _Batch(0, cones, orthants.rays, sources)).results()]
+        while stack:
+            result = next(stack[-1], None)
+            if result is None:
+                stack.pop()
+            elif isinstance(result, Cells):
+                yield result
+            else:
+                stack.append(_Cutter(orthants.circuit, result).results())
 
 
 class _Cutter:
-    """Cuts along the walls of one layer. `after` is the next layer, if a gate is still to come."""
+    """Cuts a batch along the walls of its layer. On each of its cones, all the walls so far are linear."""
 
-    def __init__(self, layer: Layer, after: Layer | None) -> None:
-        self.first_gate = layer.gates.start
-        self.bits = [1 << unit for unit in range(layer.gated)]
-        # The next matrix has zeros in the columns of the gates that are not in `on`.
-        self.on = sum(self.bits)
-        self.next_matrix = None if after is None else fmpz_mat(after.matrix.array.tolist())
-        self.next_columns = [] if after is None else after.matrix.array.T.tolist()
-        # The network is continuous, so the signs at a ray are the same from each cell that has the ray.
-        self.signs_at: dict[Ray, tuple[int, int]] = {}
+    def __init__(self, circuit: Circuit, batch: _Batch) -> None:
+        self.circuit = circuit
+        self.depth = batch.depth
+        self.layer = circuit.layers[batch.depth]
+        self.sources = batch.sources
+        used, members = np.unique(batch.cones.members, return_inverse=True)
+        self.whole = Cones(batch.cones.sizes, members, np.arange(batch.cones.number))
+        self.first_wall = batch.rays.signs.shape[1]
+        self.own_walls = slice(self.first_wall, self.first_wall + self.layer.gated)
+        self.facets = self.first_wall - self.layer.gates.start
+        coordinates = batch.rays.coordinates[used]
+        at_facets, at_gates = np.hsplit(batch.rays.signs[used], [self.facets])
+        at_gates = circuit.up_to(batch.depth).signs(coordinates, known=at_gates)
+        self.rays = Rays(coordinates, np.hstack([at_facets, at_gates]))
+        self.ray_on_edge: dict[int, int] = {}
+        self.forms = np.zeros((self.whole.number, self.layer.gated, circuit.inputs + 1), object)
+        self.has_form = np.zeros(self.forms.shape[:2], bool)
 
-    def parts(self, whole: _Part) -> Iterator[_Part]:
-        """The parts of a cone on which the layer's gates keep their signs."""
-        cones = [whole.cone]
-        while cones:
-            cone = cones.pop()
-            positive = negative = 0
-            for ray in cone.generators():
-                up, down = self.signs_at.get(ray) or self._signs(whole.forms, ray)
-                positive |= up
-                negative |= down
-            if both := positive & negative:
-                unit = (both & -both).bit_length() - 1
-                cones += cone.cut([int(whole.forms[unit, i]) for i in range(whole.forms.ncols())])
+    def results(self) -> Iterator[Cells | _Batch]:
+        """Cells if no gate is to come, and else batches for the next layer."""
+        limit = _VALUES_AT_ONCE // max(layer.width for layer in self.circuit.layers)
+        pending = [self.whole]
+        done = []
+        while pending:
+            cones = pending.pop()
+            if len(cones.members) > limit and cones.number > 1:
+                first_half = np.arange(cones.number) < cones.number // 2
+                pending += [cones.where(first_half), cones.where(~first_half)]
                 continue
-            yield _Part(
-                cone,
-                whole.positive | positive << self.first_gate,
-                whole.negative | negative << self.first_gate,
-                self._next_forms(whole.forms, positive),
-            )
+            positive = cones.union(self.rays.positive)
+            negative = cones.union(self.rays.negative)
+            crossing = to_flags(positive & negative)[:, self.own_walls]
+            crossed = crossing.any(axis=1)
+            done.append(cones.where(~crossed))
+            if crossed.any():
+                first_crossing = crossing[crossed].argmax(axis=1)
+                pending.append(
+                    self._cut(cones.where(crossed), first_crossing, (positive ^ negative)[crossed])
+                )
+            if not pending or sum(len(part.members) for part in done) > limit:
+                yield self._result(Cones.joined(done))
+                done = []
 
-    def _signs(self, forms: fmpz_mat, ray: Ray) -> tuple[int, int]:
-        if len(self.signs_at) > REMEMBERED:
-            self.signs_at.clear()
-        up = down = 0
-        values = (forms * fmpz_mat(len(ray), 1, ray)).entries()
-        for bit, z in zip(self.bits, values, strict=False):
-            if z > _ZERO:
-                up |= bit
-            elif z:
-                down |= bit
-        self.signs_at[ray] = up, down
-        return up, down
+    def _cut(self, cones: Cones, units: np.ndarray, bounding: np.ndarray) -> Cones:
+        """Cut cone i along the wall of units[i]. Each of the walls bounding[i] keeps one sign on it."""
+        need(cones.sizes.max() <= MAX_RAYS, "a cell has more vertices than the limit")
+        owners = cones.owners
+        sides = self.rays.signs[cones.members, self.first_wall + units[owners]]
+        tight = bounding[owners] & ~(self.rays.positive[cones.members] | self.rays.negative[cones.members])
+        first, second = cones.edges(tight, sides, self.circuit.inputs + 1)
+        cut = owners[first]
+        edges = _Edges(cones.members[first], cones.members[second], cones.parents[cut], units[cut])
+        return cones.cut(sides, self._rays_on(edges), cut)
 
-    def _next_forms(self, forms: fmpz_mat, on: int) -> Any:
-        if self.next_matrix is None:
-            return None
-        while on != self.on:
-            unit = (on ^ self.on).bit_length() - 1
-            self.on ^= 1 << unit
-            for row, weight in enumerate(self.next_columns[unit]):
-                self.next_matrix[row, unit] = weight if on >> unit & 1 else 0
-        return self.next_matrix * forms
+    def _rays_on(self, edges: _Edges) -> np.ndarray:
+        """Each cone around an edge is cut by the first gate that changes sign on it, at one ray."""
+        keys, examples, which = np.unique(
+            edges.above << 31 | edges.below, return_index=True, return_inverse=True
+        )
+        numbers = np.array([self.ray_on_edge.get(key, -1) for key in keys.tolist()], int)
+        new = numbers < 0
+        if new.any():
+            numbers[new] = self.rays.add(self._crossings(_Edges(*(part[examples[new]] for part in edges))))
+            self.ray_on_edge.update(zip(keys[new].tolist(), numbers[new].tolist(), strict=True))
+        return numbers[which]
+
+    def _crossings(self, edges: _Edges) -> Rays:
+        a = self.rays.coordinates[edges.above]
+        b = self.rays.coordinates[edges.below]
+        forms = self._forms(edges.parents, edges.units)
+        coordinates = _dots(forms, a)[:, None] * b - _dots(forms, b)[:, None] * a
+        coordinates //= np.array([math.gcd(*ray) for ray in coordinates.tolist()], object)[:, None]
+        # A wall that does not change sign along an edge has that sign inside it.
+        at_a = self.rays.signs[edges.above]
+        at_b = self.rays.signs[edges.below]
+        signs = np.sign(at_a + at_b)
+        changing = (at_a * at_b < 0)[:, self.own_walls]
+        changing[np.arange(len(signs)), edges.units] = False
+        rays, units = np.nonzero(changing)
+        values = _dots(self._forms(edges.parents[rays], units), coordinates[rays])
+        signs[rays, self.first_wall + units] = np.sign(values)
+        return Rays(coordinates, signs)
+
+    def _forms(self, parents: np.ndarray, units: np.ndarray) -> np.ndarray:
+        """The z of each unit on its parent, as a form in (x, t). Most are never asked for."""
+        missing = np.unique((parents * self.layer.gated + units)[~self.has_form[parents, units]])
+        parent, unit = np.divmod(missing, self.layer.gated)
+        self.forms[parent, unit] = (self.layer.matrix.array[unit, None] @ self.sources[parent])[:, 0]
+        self.has_form[parent, unit] = True
+        return self.forms[parents, units]
+
+    def _result(self, cones: Cones) -> Cells | _Batch:
+        positive = to_flags(cones.union(self.rays.positive))
+        if self.layer.gates.stop == self.circuit.gates:
+            negative = to_flags(cones.union(self.rays.negative))
+            signs = positive.view(np.int8) - negative.view(np.int8)
+            return Cells(signs[:, self.facets : self.own_walls.stop], cones, self.rays)
+        parents, which = np.unique(cones.parents, return_inverse=True)
+        by_coordinate = self.sources[parents].swapaxes(1, 2).reshape(-1, self.layer.fan_in + 1)
+        z = self.layer.matrix.apply(by_coordinate).reshape(len(parents), -1, self.layer.width + 1)
+        outputs = z.swapaxes(1, 2)[which]
+        outputs[:, : self.layer.gated][~positive[:, self.own_walls]] = 0
+        return _Batch(self.depth + 1, cones, self.rays, outputs)
+
+
+def _dots(forms: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    return (forms[:, None] @ vectors[:, :, None])[:, 0, 0]

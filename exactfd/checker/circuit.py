@@ -4,12 +4,13 @@
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from exactfd.checker.algebra import unit_vectors
+from exactfd.checker.enclosures import Enclosure
 from exactfd.checker.layers import DenseLayer, Layer
 from exactfd.checker.numbers import Rationals
 
@@ -60,22 +61,44 @@ class Circuit:
         """How many vectors to pass through the layers together."""
         return 1 + _VALUES_AT_ONCE // max(layer.width + layer.fan_in for layer in self.layers)
 
-    def signs(self, points: np.ndarray) -> np.ndarray:
-        """At rows of integers (t x, t)."""
+    def up_to(self, depth: int) -> "Circuit":
+        """Without the layers after this one."""
+        return replace(self, layers=self.layers[: depth + 1])
+
+    def signs(self, points: np.ndarray, known: np.ndarray | None = None) -> np.ndarray:
+        """At rows of integers (t x, t). `known` may hold the signs in the first layers."""
         signs = np.zeros((len(points), self.gates), np.int8)
+        settled = 0 if known is None else known.shape[1]
+        if known is not None:
+            signs[:, :settled] = known
         for start in range(0, len(points), self.rows_at_once):
             some = slice(start, start + self.rows_at_once)
-            signs[some] = self.signs_after_first(self.layers[0].matrix.apply(points[some]))
+            sure = self._enclose(Enclosure.of(points[some]), signs[some], settled)
+            if not sure.all():
+                signs[some][~sure] = self._exact_signs(points[some][~sure])
         return signs
 
-    def signs_after_first(self, z: np.ndarray) -> np.ndarray:
-        """From the first layer's (z, t), which it overwrites."""
-        signs = np.zeros((len(z), self.gates), np.int8)
-        for depth, layer in enumerate(self.gated_layers):
-            if depth:
-                z = layer.matrix.apply(z)
-            signs[:, layer.gates] = np.sign(z[:, : layer.gated])
-            z[:, : layer.gated][signs[:, layer.gates] < 0] = 0
+    def _enclose(self, values: Enclosure, signs: np.ndarray, settled: int) -> np.ndarray:
+        """Fill in the signs past those that are settled. Returns for each row whether they are proved."""
+        sure = np.ones(len(signs), bool)
+        for layer in self.gated_layers:
+            values = layer.rounded.apply(values.magnified())
+            centre = values.centre[:, : layer.gated]
+            radius = values.radius[:, : layer.gated]
+            if layer.gates.stop > settled:
+                sure &= ((abs(centre) > radius) | (radius == 0)).all(axis=1)
+                signs[:, layer.gates] = np.sign(centre)
+            on = signs[:, layer.gates] > 0
+            centre *= on
+            radius *= on
+        return sure
+
+    def _exact_signs(self, values: np.ndarray) -> np.ndarray:
+        signs = np.zeros((len(values), self.gates), np.int8)
+        for layer in self.gated_layers:
+            values = layer.matrix.apply(values)
+            signs[:, layer.gates] = np.sign(values[:, : layer.gated])
+            values[:, : layer.gated][signs[:, layer.gates] < 0] = 0
         return signs
 
     def pull_back(self, forms: np.ndarray, depth: int, on: np.ndarray) -> np.ndarray:

@@ -1,83 +1,140 @@
-"""Polyhedral cones by double description (Motzkin et al., "The double description method", 1953)."""
+"""Many pointed cones at once, by double description (Motzkin et al., "The double description method").
 
-import math
+A *wall* is a facet of the domain or a gate, and the facets come first. A set of walls is a row of bits.
+"""
+
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
-from operator import mul
 from typing import NamedTuple
 
-from exactfd.checker.reading import need
+import numpy as np
 
-MAX_RAYS = 1 << 16  # of one cone, among which every pair is tried
-REMEMBERED = 1 << 14  # rays, which neighbouring cones share
+from exactfd.checker.algebra import ranges
 
-Ray = tuple[int, ...]
-
-
-class Cone(NamedTuple):
-    """The sum of its lines and its extreme rays. Each ray has a bit for each of the cuts that it lies on."""
-
-    lines: list[Ray]
-    rays: dict[Ray, int]
-    cuts: int
-
-    def generators(self) -> Iterator[Ray]:
-        yield from self.rays
-        for line in self.lines:
-            yield line
-            yield _opposite(line)
-
-    def cut(self, form: Sequence[int]) -> tuple["Cone", "Cone"]:
-        """The parts where a form is at least 0 and at most 0. It must take both signs on the cone."""
-        for line in self.lines:
-            if _dot(form, line):
-                return self._cut_line(form, line)
-        return self._cut_edges(form)
-
-    def _cut_line(self, form: Sequence[int], line: Ray) -> tuple["Cone", "Cone"]:
-        """The line becomes a ray on each side, and all else slides along it onto the wall."""
-        up = line if _dot(form, line) > 0 else _opposite(line)
-        slope = _dot(form, up)
-        this_cut = 1 << self.cuts
-        earlier_cuts = this_cut - 1
-        lines = [_combine(slope, other, _dot(form, other), up) for other in self.lines if other is not line]
-        wall = {_combine(slope, ray, _dot(form, ray), up): on | this_cut for ray, on in self.rays.items()}
-        above = Cone(lines, wall | {up: earlier_cuts}, self.cuts + 1)
-        below = Cone(lines, wall | {_opposite(up): earlier_cuts}, self.cuts + 1)
-        return above, below
-
-    def _cut_edges(self, form: Sequence[int]) -> tuple["Cone", "Cone"]:
-        """Each edge from a ray above to a ray below gives a ray on the wall."""
-        this_cut = 1 << self.cuts
-        value = {ray: _dot(form, ray) for ray in self.rays}
-        above = {ray: on for ray, on in self.rays.items() if value[ray] > 0}
-        below = {ray: on for ray, on in self.rays.items() if value[ray] < 0}
-        wall = {ray: on | this_cut for ray, on in self.rays.items() if value[ray] == 0}
-        cuts_of_edge = len(form) - len(self.lines) - 2
-        for upper, upper_on in above.items():
-            simple = upper_on.bit_count() == cuts_of_edge + 1  # then any so many of its cuts give an edge
-            for lower, lower_on in below.items():
-                shared = upper_on & lower_on
-                if shared.bit_count() >= cuts_of_edge and (simple or self._hold_just_two_rays(shared)):
-                    wall[_combine(value[upper], lower, value[lower], upper)] = shared | this_cut
-        need(len(self.rays) + len(wall) <= MAX_RAYS, "a cell has more vertices than the limit")
-        return Cone(self.lines, above | wall, self.cuts + 1), Cone(self.lines, below | wall, self.cuts + 1)
-
-    def _hold_just_two_rays(self, cuts: int) -> bool:
-        return [on & cuts for on in self.rays.values()].count(cuts) == 2
+_PAIRS_AT_ONCE = 1 << 18  # bounds the memory of a search for edges
 
 
-def _dot(form: Sequence[int], ray: Ray) -> int:
-    return sum(map(mul, form, ray))
+def to_bits(flags: np.ndarray) -> np.ndarray:
+    padded = np.zeros((len(flags), flags.shape[1] // 64 * 64 + 64), bool)
+    padded[:, : flags.shape[1]] = flags
+    return np.packbits(padded, axis=1).view(np.uint64)
 
 
-def _opposite(ray: Ray) -> Ray:
-    return tuple(-entry for entry in ray)
+def to_flags(bits: np.ndarray) -> np.ndarray:
+    return np.unpackbits(bits.view(np.uint8), axis=1).view(bool)
 
 
-@lru_cache(REMEMBERED)
-def _combine(a: int, u: Ray, b: int, v: Ray) -> Ray:
-    """a u - b v, in lowest terms."""
-    entries = [a * x - b * y for x, y in zip(u, v, strict=True)]
-    divisor = math.gcd(*entries)
-    return tuple([entry // divisor for entry in entries])
+class Rays:
+    """A table that grows. For each ray: its integer coordinates, and its sign at each wall so far.
+
+    The network is continuous, so those signs are the same from every cell that has the ray.
+    """
+
+    def __init__(self, coordinates: np.ndarray, signs: np.ndarray) -> None:
+        self.count = len(signs)
+        self.coordinates = coordinates
+        self.signs = signs
+        self.positive = to_bits(signs > 0)
+        self.negative = to_bits(signs < 0)
+
+    def add(self, more: "Rays") -> np.ndarray:
+        """Returns their numbers."""
+        numbers = np.arange(self.count, self.count + more.count)
+        self.coordinates = _extended(self.coordinates, self.count, more.coordinates)
+        self.signs = _extended(self.signs, self.count, more.signs)
+        self.positive = _extended(self.positive, self.count, more.positive)
+        self.negative = _extended(self.negative, self.count, more.negative)
+        self.count += more.count
+        return numbers
+
+
+def _extended(table: np.ndarray, used: int, rows: np.ndarray) -> np.ndarray:
+    if used + len(rows) > len(table):
+        spare = np.zeros((used + 2 * len(rows), table.shape[1]), table.dtype)
+        table = np.concatenate([table[:used], spare])
+    table[used : used + len(rows)] = rows
+    return table
+
+
+class Cones(NamedTuple):
+    """Cone i has the next sizes[i] of `members` as its extreme rays, and was cut from the cone parents[i]."""
+
+    sizes: np.ndarray
+    members: np.ndarray
+    parents: np.ndarray
+
+    @classmethod
+    def joined(cls, parts: Sequence["Cones"]) -> "Cones":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    @property
+    def number(self) -> int:
+        return len(self.sizes)
+
+    @property
+    def owners(self) -> np.ndarray:
+        """The cone of each member."""
+        return np.repeat(np.arange(self.number), self.sizes)
+
+    def where(self, chosen: np.ndarray) -> "Cones":
+        return Cones(self.sizes[chosen], self.members[np.repeat(chosen, self.sizes)], self.parents[chosen])
+
+    def union(self, bits: np.ndarray) -> np.ndarray:
+        """For each cone, the union of its rays' sets."""
+        return np.bitwise_or.reduceat(bits[self.members], np.cumsum(self.sizes) - self.sizes)
+
+    def edges(self, tight: np.ndarray, sides: np.ndarray, dimension: int) -> tuple[np.ndarray, np.ndarray]:
+        """The edges from a member on the positive side to one on the negative, as places in `members`.
+
+        `tight` holds for each member the walls that it lies on, of some that together bound its cone.
+        """
+        owners = self.owners
+        above = np.flatnonzero(sides > 0)
+        below = np.flatnonzero(sides < 0)
+        simple = _count(tight) == dimension - 1  # then all but any one of its walls give an edge
+        found = []
+        for which, partners in _pairs(owners[above], np.bincount(owners[below], minlength=self.number)):
+            first = above[which]
+            second = below[partners]
+            enough = _count(tight[first] & tight[second]) >= dimension - 2
+            first = first[enough]
+            second = second[enough]
+            is_edge = simple[first] | simple[second]
+            doubtful = np.flatnonzero(~is_edge)
+            shared = tight[first[doubtful]] & tight[second[doubtful]]
+            is_edge[doubtful] = self._rays_on(shared, owners[first[doubtful]], tight) == 2
+            found.append(np.stack([first[is_edge], second[is_edge]]))
+        first, second = np.hstack(found)
+        return first, second
+
+    def _rays_on(self, walls: np.ndarray, cones: np.ndarray, tight: np.ndarray) -> np.ndarray:
+        """How many rays of cones[i] lie on all of walls[i]."""
+        counts = np.zeros(len(cones), np.int64)
+        for which, members in _pairs(cones, self.sizes):
+            on_all = ~(walls[which] & ~tight[members]).any(axis=1)
+            counts += np.bincount(which[on_all], minlength=len(cones))
+        return counts
+
+    def cut(self, sides: np.ndarray, new_rays: np.ndarray, new_owners: np.ndarray) -> "Cones":
+        """Each cone's two parts. They share the members whose side is 0, and the rays new on its wall."""
+        members = np.concatenate([self.members, new_rays])
+        owners = np.concatenate([self.owners, new_owners])
+        sides = np.concatenate([sides, np.zeros(len(new_rays), sides.dtype)])
+        parts = np.concatenate([2 * owners[sides >= 0], 2 * owners[sides <= 0] + 1])
+        members = np.concatenate([members[sides >= 0], members[sides <= 0]])
+        return Cones(
+            np.bincount(parts), members[np.argsort(parts, kind="stable")], np.repeat(self.parents, 2)
+        )
+
+
+def _count(bits: np.ndarray) -> np.ndarray:
+    return np.bitwise_count(bits).sum(axis=1, dtype=np.int32)
+
+
+def _pairs(groups: np.ndarray, sizes: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Each i with each place of group groups[i], some at a time. Groups of these sizes lie end to end."""
+    starts = np.cumsum(sizes) - sizes
+    at_once = 1 + _PAIRS_AT_ONCE // int(sizes.max())
+    for offset in range(0, len(groups), at_once):
+        some = groups[offset : offset + at_once]
+        places, which = ranges(starts[some], sizes[some])
+        yield offset + which, places

@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
+from exactfd.checker.enclosures import RoundedMatrix
 from exactfd.checker.matrices import DenseMatrix, Groups, Matrix, SparseMatrix
 from exactfd.checker.numbers import Rationals, Vector, spell_for_digest
 
@@ -31,6 +32,10 @@ class Layer:
     @property
     def gated(self) -> int:
         return self.gates.stop - self.gates.start
+
+    @cached_property
+    def rounded(self) -> RoundedMatrix:
+        return RoundedMatrix(self.matrix)
 
     @cached_property
     def support(self) -> Matrix:

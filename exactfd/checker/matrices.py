@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from exactfd.checker.algebra import check_shape, small_times, times, zeros
+from exactfd.checker.algebra import check_shape, ranges, small_times, times, zeros
 from exactfd.checker.numbers import Vector
 from exactfd.checker.reading import need
 
@@ -32,14 +32,27 @@ class Groups:
         """All the places of each of these keys, and for each place the number of its key among them."""
         starts = np.searchsorted(self._sorted, keys, "left")
         sizes = np.searchsorted(self._sorted, keys, "right") - starts
-        which = np.repeat(np.arange(len(sizes)), sizes)
-        within = np.arange(len(which)) - (np.cumsum(sizes) - sizes)[which]
-        return self._order[starts[which] + within], which
+        places, which = ranges(starts, sizes)
+        return self._order[places], which
 
 
 @dataclass(frozen=True, eq=False)
 class DenseMatrix:
     array: np.ndarray
+
+    @property
+    def entries(self) -> np.ndarray:
+        """The array that `map` acts on."""
+        return self.array
+
+    @property
+    def longest_row(self) -> int:
+        return self.array.shape[1]
+
+    @property
+    def norm(self) -> int:
+        """The greatest sum of the sizes of a row's entries."""
+        return abs(self.array).sum(axis=1).max()
 
     def map(self, function: Callable[[np.ndarray], np.ndarray]) -> "DenseMatrix":
         """The matrix of a function of each entry. The function must take 0 to 0."""
@@ -82,6 +95,14 @@ class SparseMatrix:
         np.add.at(array, (self.rows, self.columns), self.table[self.terms])
         return array
 
+    @property
+    def entries(self) -> np.ndarray:
+        return self.table
+
+    @property
+    def norm(self) -> int:
+        return self.map(abs).apply(np.ones((1, self.shape[1]), object)).max()
+
     def map(self, function: Callable[[np.ndarray], np.ndarray]) -> "SparseMatrix":
         return replace(self, table=function(self.table))
 
@@ -91,7 +112,7 @@ class SparseMatrix:
             return self._apply_exactly(vectors)
         if not p:
             return (self._compressed @ vectors.T).T
-        need(self._longest_row <= _MAX_HALF_TERMS, "a sum has more terms than the limit")
+        need(self.longest_row <= _MAX_HALF_TERMS, "a sum has more terms than the limit")
         high = self.apply(vectors >> _HALF) % p
         low = self.apply(vectors & (1 << _HALF) - 1)
         return ((high << _HALF) + low) % p
@@ -124,7 +145,7 @@ class SparseMatrix:
         return totals
 
     @cached_property
-    def _longest_row(self) -> int:
+    def longest_row(self) -> int:
         return int(np.bincount(self.rows).max(initial=0))
 
     @cached_property

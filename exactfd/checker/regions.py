@@ -1,21 +1,17 @@
 """All the regions of a domain."""
 
 from collections.abc import Iterator
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 from flint import fmpq
 
-from exactfd.checker.algebra import MAX_ENTRIES
+from exactfd.checker.algebra import MAX_ENTRIES, row_keys
 from exactfd.checker.box import Box, Side
 from exactfd.checker.cells import cells
 from exactfd.checker.circuit import Circuit
-from exactfd.checker.cones import Cone
 from exactfd.checker.reading import need
 from exactfd.checker.smoothness import smooth
-
-_CELLS_AT_ONCE = 256  # enough to share numpy's overhead, and few enough to stop soon
 
 
 class Regions(NamedTuple):
@@ -28,15 +24,11 @@ class Regions(NamedTuple):
 def regions_in_groups(circuit: Circuit, domain: Box) -> Iterator[Regions]:
     """Each region once."""
     seen: set[bytes] = set()
-    found = cells(circuit, domain)
-    while group := [signs for signs, _ in islice(found, _CELLS_AT_ONCE)]:
-        signs = np.array(group)
+    for signs, _, _ in cells(circuit, domain):
         patterns = circuit.patterns(signs)
-        new = []
-        for row, packed in enumerate(np.packbits(patterns, axis=1)):
-            if packed.tobytes() not in seen:
-                seen.add(packed.tobytes())
-                new.append(row)
+        row_of = dict(zip(row_keys(patterns), range(len(patterns)), strict=True))
+        new = [row for key, row in row_of.items() if key not in seen]
+        seen.update(row_of)
         yield Regions(patterns[new], smooth(circuit, signs[new]))
 
 
@@ -54,20 +46,23 @@ def intervals(circuit: Circuit, domain: Box) -> tuple[Regions, list[Side]]:
     """The regions of one input, and the ends of each."""
     signs_of: dict[bytes, np.ndarray] = {}
     ends_of: dict[bytes, Side] = {}
-    for signs, cone in cells(circuit, domain):
-        key = circuit.patterns(signs[None]).tobytes()
-        signs_of[key] = signs
-        ends = _ends(cone)
-        ends_of[key] = _hull(ends, ends_of.get(key, ends))
+    for found in cells(circuit, domain):
+        closures = found.rays.coordinates[found.cones.members].reshape(len(found.signs), -1)
+        for signs, pattern, closure in zip(found.signs, circuit.patterns(found.signs), closures, strict=True):
+            key = pattern.tobytes()
+            signs_of[key] = signs
+            ends = _ends(closure.tolist())
+            ends_of[key] = _hull(ends, ends_of.get(key, ends))
     signs = np.array(list(signs_of.values()))
     return Regions(circuit.patterns(signs), smooth(circuit, signs)), list(ends_of.values())
 
 
-def _ends(cone: Cone) -> Side:
-    if len(cone.rays) < 2:
+def _ends(closure: list[int]) -> Side:
+    """From the two rays (a, s) and (b, t) of a cell, or from t alone if the input does not matter."""
+    if len(closure) == 1:
         return Side()
-    (a, s), (b, t) = cone.rays
-    ends = [fmpq(x, scale) if scale else None for x, scale in cone.rays]
+    a, s, b, t = closure
+    ends = [fmpq(a, s) if s else None, fmpq(b, t) if t else None]
     return Side(*ends) if a * t < b * s else Side(*reversed(ends))
 
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 from flint import fmpq
 
-from exactfd.checker.box import Box
 from exactfd.checker.question import Question
 from exactfd.checker.reading import need
 from exactfd.checker.smoothness import smooth
@@ -28,17 +27,13 @@ def witnessed(question: Question, bases: np.ndarray, points: Sequence[Mixture] |
         points = [Mixture(i, i, fmpq(0)) for i in range(len(bases))]
     need(points, "there are no witness points")
     circuit = question.circuit
-    domain = question.domain
-    # The first layer is linear, so it is applied to the bases alone.
-    first_layer = circuit.layers[0].matrix.apply(bases)
-    limited = bases[:, [*domain.limited, -1]]
-    limits = Box([domain.sides[i] for i in domain.limited])
     signs = np.zeros((len(points), circuit.gates), np.int8)
     inside = np.zeros(len(points), bool)
     for start in range(0, len(points), circuit.rows_at_once):
         some = slice(start, start + circuit.rows_at_once)
-        inside[some] = limits.margins(_mixed(limited, points[some])) > 0
-        signs[some] = circuit.signs_after_first(_mixed(first_layer, points[some]))
+        mixed = _mixed(bases, points[some])
+        inside[some] = question.domain.margins(mixed) > 0
+        signs[some] = circuit.signs(mixed)
     _need_of_all(inside, "is not strictly inside the domain")
     _need_of_all(circuit.off_walls(signs), "is on a wall")
     if question.smooth_only:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from flint import fmpq
 
+from exactfd.checker.algebra import ranges
 from exactfd.checker.layers import FIXED
 from exactfd.checker.model.tensors import Tensor
 from exactfd.checker.numbers import Rationals
@@ -102,9 +103,7 @@ class Forms:
         """The forms at these indices, and an empty one for `NOTHING`."""
         indices = indices.ravel()
         lengths = np.where(indices == NOTHING, 0, self.lengths[indices])
-        old_starts = (np.cumsum(self.lengths) - self.lengths)[indices]
-        new_starts = np.cumsum(lengths) - lengths
-        entries = np.arange(lengths.sum()) + np.repeat(old_starts - new_starts, lengths)
+        entries, _ = ranges((np.cumsum(self.lengths) - self.lengths)[indices], lengths)
         return replace(self, lengths=lengths, units=self.units[entries], terms=self.terms[entries])
 
     def times(self, factors: Rationals, choice: np.ndarray) -> "Forms":

@@ -1,0 +1,49 @@
+"""The checker's own regions, against the tests' plain reference and the search."""
+
+import pytest
+
+import exactfd as fd
+from exactfd.certificates import regions_certificate
+from exactfd.checker import cells, check_value, cones
+from tests import reference, reference_graphs
+from tests.cases import random_case
+from tests.graphs import GRAPHS, random_graph_case
+
+
+def assert_count(net, box, count, nonsmooth):
+    verdict = check_value(regions_certificate(net, box, count, nonsmooth))
+    assert verdict, str(verdict)
+
+
+@pytest.mark.parametrize("seeds", [range(60), pytest.param(range(60, 3000), marks=pytest.mark.slow)])
+def test_degenerate_chains(seeds):
+    for seed in seeds:
+        net, box = random_case(seed)
+        smooth = [reference.is_smooth(net, signs) for signs in reference.regions(net, box)]
+        assert_count(net, box, len(smooth), smooth.count(False))
+
+
+@pytest.mark.parametrize("seeds", [range(60), pytest.param(range(60, 3000), marks=pytest.mark.slow)])
+def test_degenerate_graphs(seeds):
+    for seed in seeds:
+        net, box = random_graph_case(seed)
+        found = fd.regions(net, box)
+        assert_count(net, box, len(found), found.nonsmooth)
+
+
+@pytest.mark.parametrize("name", GRAPHS)
+def test_named_graphs(name):
+    net = GRAPHS[name]
+    assert_count(net, None, len(reference_graphs.regions(net)), fd.regions(net).nonsmooth)
+
+
+@pytest.mark.parametrize("biases", [True, False])
+@pytest.mark.parametrize(
+    "box", [None, "-1:1,0:inf,-inf:inf,-inf:2", "0:1,1:1,-1:1,-inf:inf", "0:0,1:1,2:2,3:3"]
+)
+def test_mixed_domains_in_small_groups(monkeypatch, biases, box):
+    monkeypatch.setattr(cells, "_VALUES_AT_ONCE", 2000)
+    monkeypatch.setattr(cones, "_PAIRS_AT_ONCE", 500)
+    net = fd.Network.random((4, 5, 4, 3, 1), biases=biases)
+    found = fd.regions(net, box)
+    assert_count(net, box, len(found), found.nonsmooth)

@@ -1,5 +1,6 @@
 """The entry point: finds the command, and turns each expected failure into one line and a status."""
 
+import gc
 import logging
 import signal
 import sys
@@ -13,6 +14,7 @@ from exactfd.core.budget import is_interrupt
 from exactfd.errors import ExactfdError, OutOfBudget
 
 BAD_INPUT, INTERRUPTED, CLOSED_PIPE = 2, 130, 141  # the last two as a shell reports those signals
+_ALLOCATIONS_PER_COLLECTION = 200_000
 
 # Listed here so that --help imports none of them.
 COMMANDS = {
@@ -94,7 +96,10 @@ def main() -> None:
     logging.basicConfig(format="exactfd: %(message)s")
     # A job started in the background inherits an ignored SIGINT, and could not be asked for its bounds.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    # Importing makes a million objects that stay, and collecting among them would take a fifth of a small run.
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     status = run(sys.argv[1:])
+    gc.freeze()
     if status == BAD_INPUT and sys.stdout is not None:
         with suppress(OSError):  # on a full disk, Python would try again as it exits, and complain again
             sys.stdout.close()

@@ -7,6 +7,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 from exactfd.core.budget import Clock
 
@@ -37,13 +39,25 @@ class _Announcer(event.Listener):
 event.register("numba:compile", _Announcer())
 
 
+class _QuickCache(FunctionCache):
+    """numba loads its whole compiler before it looks in the cache, which doubles the time of a small command.
+
+    Compiled code needs only the runtime. If nothing is cached, the compiler loads the rest by itself.
+    """
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
 def jit(**options: Any) -> Callable[[Function], Function]:
     """`numba.njit` with a cache, which numba keeps in the user's folder if the install is read-only."""
 
     def decorate(function: Function) -> Function:
         dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
         try:
-            dispatcher.enable_caching()
+            dispatcher._cache = _QuickCache(function)
         except RuntimeError:
             logging.getLogger("exactfd").info("no writable cache folder: set NUMBA_CACHE_DIR")
         return cast(Function, dispatcher)

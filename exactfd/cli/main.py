@@ -96,7 +96,7 @@ def main() -> None:
     logging.basicConfig(format="exactfd: %(message)s")
     # A job started in the background inherits an ignored SIGINT, and could not be asked for its bounds.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    # Importing makes a million objects that stay, and collecting among them would take a fifth of a small run.
+    # Imports make many objects that stay, and collecting among them would take a fifth of a small run.
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     status = run(sys.argv[1:])
     gc.freeze()

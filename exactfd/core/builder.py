@@ -10,7 +10,7 @@ import numpy as np
 
 from exactfd.core import steps
 from exactfd.core.box import Box
-from exactfd.core.graph import Graph, checked_shape, written_shape
+from exactfd.core.graph import Graph, check_products, checked_shape, written_shape
 from exactfd.core.numbers import fractions, nearest_floats, rational
 from exactfd.core.tensor import Tensor
 from exactfd.core.trimming import with_normalisations, without_unread
@@ -50,6 +50,7 @@ class Builder:
         self.input = Value(0, checked_shape(shape, "the input"))
         self._steps: list[steps.Step] = []
         self._shapes = [shape]
+        self._products = 0
         self._names = {"input"}
 
     def dense(self, x: Value, weights: Any, biases: Any = None, name: str = "") -> Value:
@@ -251,7 +252,12 @@ class Builder:
         return name
 
     def _append(self, step: steps.Step, nonnegative: bool = False) -> Value:
-        self._shapes.append(written_shape(step, self._shapes))
+        shape = written_shape(step, self._shapes)
+        # A model that is far too large is refused at its first steps, and not after all of them.
+        products = self._products + step.cost([self._shapes[source] for source in step.sources])
+        check_products(products)
+        self._products = products
+        self._shapes.append(shape)
         self._steps.append(step)
         return Value(len(self._steps), self._shapes[-1], nonnegative)
 

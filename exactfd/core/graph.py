@@ -99,9 +99,14 @@ class Graph:
     def _check_size(self) -> None:
         if sum(tensor.values.size for tensor in self.tensors.values()) > MAX_PARAMETERS:
             raise InputError(f"the network has more than the limit of {MAX_PARAMETERS:,} parameters")
-        products = sum(step.cost([self.shapes[source] for source in step.sources]) for step in self.steps)
-        if products > MAX_PRODUCTS:
-            raise InputError(f"a forward pass takes {products:,} products; the limit is {MAX_PRODUCTS:,}")
+        check_products(
+            sum(step.cost([self.shapes[source] for source in step.sources]) for step in self.steps)
+        )
+
+
+def check_products(products: int) -> None:
+    if products > MAX_PRODUCTS:
+        raise InputError(f"a forward pass takes {products:,} products or more; the limit is {MAX_PRODUCTS:,}")
 
 
 def check_normalisations(

@@ -262,7 +262,7 @@ def test_convolutional_modules_agree_with_autograd(name):
 
 
 @pytest.mark.parametrize(
-    "ending", [nn.Tanh(), nn.Sigmoid(), nn.LogSigmoid(), nn.Softmax(1), nn.LogSoftmax(-1)]
+    "ending", [nn.Tanh(), nn.Sigmoid(), nn.LogSigmoid(), nn.Softplus(), nn.Softmax(1), nn.LogSoftmax(-1)]
 )
 def test_endings(ending):
     module = built(lambda: nn.Sequential(mlp(3, 4, 3), ending))
@@ -432,6 +432,7 @@ def test_what_cannot_be_analysed_is_refused_by_name(words):
 
 def test_options_that_do_not_fit_are_refused():
     assert "fails on a batch of shape (1, 5)" in refusal(mlp(3, 2), input_shape=(5,))
+    assert "products or more" in refusal(nn.Conv1d(1, 1, 5000), input_shape=(1, 20_000))
     assert "records its own activations" in refusal(mlp(3, 2), activation="relu")
 
 

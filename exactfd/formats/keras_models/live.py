@@ -42,7 +42,7 @@ def _live_layers(described: Layer, live: Any) -> dict[Layer, Any]:
         by_name = {layer.name: layer for layer in described.layers}
         described.layers = [by_name[layer.name] for layer in live._layers]
     live_by_name = {layer.name: layer for layer in live.layers}
-    found = {}
+    found: dict[Layer, Any] = {}
     for layer in described.layers:
         if layer.name in live_by_name:
             found |= _live_layers(layer, live_by_name[layer.name])

@@ -38,8 +38,9 @@ class Linear:
         for term in offsets.terms:
             weights = self._weights(term, offsets)
             if weights is None:
-                weights = self._times(self._entries(term), term.coefficients)
-            x = ops.arithmetic("add", x, weights, self._place)
+                x = self.add(x, self._times(self._entries(term), term.coefficients))
+            else:
+                x = ops.arithmetic("add", x, weights, self._place)
         return x
 
     def multiply(self, x: Traced, factors: Operand) -> Traced:

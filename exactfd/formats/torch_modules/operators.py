@@ -81,12 +81,12 @@ def _divide(call: Call) -> Operand:
         raise unsupported(call.place, "it divides by 0")
     reciprocals = exact_array(1 / values, call.place)
     dividend = call.operand("self")
-    if isinstance(divisor, Expression) and isinstance(dividend, Traced):  # a learnt temperature, say
-        factors = call.stand_ins.reparametrised([divisor], "reciprocal", reciprocals, call.place)
-        return call.linear.multiply(dividend, factors)
-    if call.fixed("other") is None:
+    if call.fixed("other") is not None:
+        return _scaled(call, dividend, reciprocals)
+    if not isinstance(divisor, Expression) or not isinstance(dividend, Traced):
         raise unknown_parametrisation(call.place)
-    return _scaled(call, dividend, reciprocals)
+    factors = call.stand_ins.reparametrised([divisor], "reciprocal", reciprocals, call.place)
+    return call.linear.multiply(dividend, factors)  # by a learnt temperature, say
 
 
 def _matrix_product(call: Call, left: Operand, right: Operand) -> Result:

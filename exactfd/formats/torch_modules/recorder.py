@@ -70,12 +70,13 @@ class Recorder(TorchDispatchMode):
         call = self._call("weight_norm", {"direction": direction, "length": length})
 
         def rule() -> Expression:
-            parts = [call.operand("direction"), call.operand("length")]
-            if not all(isinstance(part, Expression) for part in parts):
+            v = call.operand("direction")
+            g = call.operand("length")
+            if not isinstance(v, Expression) or not isinstance(g, Expression):
                 raise unknown_parametrisation(call.place)
             values = normalised(direction, length, call.place)
             self.trace.notes.append(WEIGHT_NORM_NOTE)
-            return self._stand_ins.reparametrised(parts, f"norm{length.shape}", values, call.place)
+            return self._stand_ins.reparametrised([v, g], f"norm{length.shape}", values, call.place)
 
         self.memory.write(result, _attempt(rule, call.place))
 
@@ -100,9 +101,9 @@ class Recorder(TorchDispatchMode):
             return self._move(operator, call)
 
         # The rule comes first, since the operator may overwrite its argument.
-        content = (
-            unsupported(call.place, "it draws random numbers") if is_random else self._content(call, tensors)
-        )
+        content = self._content(call, tensors)
+        if content is None and is_random:
+            content = unsupported(call.place, "it draws random numbers")
         result = operator(*args, **kwargs)
         outputs = list(tensors_in(result))
         if not outputs and content is not None:

@@ -39,7 +39,7 @@ def _convolution(call: Call) -> Traced:
     return ops.concatenate(results, 0, call.place)
 
 
-def _by_axis(setting: list[int], axes: int) -> list[int]:
+def _by_axis(setting: int | list[int], axes: int) -> list[int]:
     return np.broadcast_to(setting, axes).tolist()
 
 

@@ -21,11 +21,12 @@ MONOTONE: dict[str, Rows] = {
     "sigmoid": lambda z: np.exp(_log_sigmoid(z)),
     "log_sigmoid": _log_sigmoid,
     "tanh": np.tanh,
+    "softplus": lambda z: np.logaddexp(0, z),
     "exp": np.exp,
     "log": np.log,
 }
 SOFTMAXES = ("softmax", "log_softmax")
-POSITIVE = ("sigmoid", "exp", "softmax")
+POSITIVE = ("sigmoid", "softplus", "exp", "softmax")
 
 
 @dataclass(frozen=True, eq=False)

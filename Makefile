@@ -1,5 +1,5 @@
 PYTHON ?= python3
-VENV ?= .venv
+VENV = .venv
 BIN = $(VENV)/bin
 
 # numba does not notice when a compiled function calls a changed one in another file.

@@ -24,6 +24,7 @@ _BY_SUFFIX = {
 # Keras comes first: on its torch backend a model is a torch module too.
 _BY_LIBRARY = {
     "keras": "keras_models.live.from_model",
+    "tf_keras": "keras_models.live.from_model",
     "torch": "torch_modules.module.from_module",
     "sklearn": "sklearn_model.from_estimator",
 }

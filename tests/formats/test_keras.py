@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import numpy as np
@@ -273,6 +274,48 @@ def test_what_cannot_be_analysed_is_refused_by_name(keras):
     ]:
         x = keras.Input((3,))
         assert "'culprit'" in refusal(keras.Model(x, dense(keras, 1)(middle(dense(keras, 4)(x)))))
+
+
+def test_a_description_as_keras_2_writes_it(tmp_path):
+    """y = 1 - (d(d(x)) + x), where d is a frozen model whose own layer says that it is trainable."""
+
+    def layer(kind, name, calls, **config):
+        return {"class_name": kind, "name": name, "config": {"name": name, **config}, "inbound_nodes": calls}
+
+    def ends(first, last):
+        return {"input_layers": [[first, 0, 0]], "output_layers": [[last, 0, 0]]}
+
+    inner = [
+        layer("InputLayer", "h", [], batch_input_shape=[None, 2]),
+        layer("Dense", "fc", [[["h", 0, 0, {}]]], activation="relu", use_bias=False),
+    ]
+    layers = [
+        layer("InputLayer", "x", [], batch_input_shape=[None, 2]),
+        layer(
+            "Model",
+            "d",
+            [[["x", 0, 0, {}]], [["d", 1, 0, {}]]],
+            layers=inner,
+            trainable=False,
+            **ends("h", "fc"),
+        ),
+        layer("TFOpLambda", "sum", [["d", 2, 0, {"y": ["x", 0, 0]}]], function="__operators__.add"),
+        layer(
+            "TFOpLambda", "y", [["_CONSTANT_VALUE", -1, 1, {"y": ["sum", 0, 0]}]], function="math.subtract"
+        ),
+        layer("Dense", "head", [[["y", 0, 0, {}]]], use_bias=False),
+    ]
+    kernel = sample(2, 2)
+    with h5py.File(tmp_path / "m.h5", "w") as file:
+        file.attrs["keras_version"] = "2.14.0"
+        file.attrs["model_config"] = json.dumps(layer("Model", "m", [], layers=layers, **ends("x", "head")))
+        for group, name in ("d", "fc/kernel:0"), ("head", "head/kernel:0"):
+            file[f"model_weights/{group}/{name}"] = kernel
+            file[f"model_weights/{group}"].attrs["weight_names"] = [name]
+    net = fd.load(tmp_path / "m.h5")
+    x = sample(2)
+    assert_close(outputs(net, x), (1 - (np.maximum(np.maximum(x @ kernel, 0) @ kernel, 0) + x)) @ kernel)
+    assert net.parameters == 4
 
 
 def test_keras_2_weights_follow_the_files_order(tmp_path):

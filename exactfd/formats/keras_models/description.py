@@ -7,6 +7,7 @@ from typing import Any
 from exactfd.formats.tracing import Weight
 
 MODELS = ("Sequential", "Functional", "Model")
+_CONSTANT = "_CONSTANT_VALUE"  # in the place of a layer's name, where Keras 2 records `1 - x`
 _OWN_MODULES = ("keras", "tf_keras", "tensorflow")
 
 
@@ -41,8 +42,6 @@ class Layer:
     calls: list[Call]
     layers: list["Layer"]
     trainable: bool
-    shared_id: int | None
-    """The same for each description of a layer that belongs to several nested models."""
     weights: list[Weight] = field(default_factory=list)
 
     @classmethod
@@ -59,7 +58,7 @@ class Layer:
         layers = [by_name.setdefault(layer.name, layer) for layer in layers]
         calls = [_call(node) for node in described.get("inbound_nodes", [])]
         module = described.get("module") or "keras"
-        return cls(kind, module, config, calls, layers, trainable, described.get("shared_object_id"))
+        return cls(kind, module, config, calls, layers, trainable)
 
     @property
     def name(self) -> str:
@@ -125,7 +124,7 @@ def _is_reference(value: Any) -> bool:
 
 def _decoded(value: Any) -> Any:
     if _is_reference(value):
-        return Reference(*value[:3])
+        return value[2] if value[0] == _CONSTANT else Reference(*value[:3])
     if isinstance(value, list):
         return [_decoded(member) for member in value]
     if not isinstance(value, dict):

@@ -30,7 +30,7 @@ def read_archive(path: Path, options: Options) -> Reading:
         file = Hdf5(archive.read("model.weights.h5"))
         metadata = json.loads(archive.read("metadata.json")) if "metadata.json" in archive.namelist() else {}
         version = metadata.get("keras_version", "")
-        _attach_stored(model, file, _paths_by_class(model, file, "", set()), version)
+        _attach_stored(model, file, _paths_by_class(model, file, ""), version)
         return follow(model, options)
 
 
@@ -52,12 +52,9 @@ def read_h5(path: Path, options: Options) -> Reading:
 def _attach_stored(model: Layer, file: Hdf5, paths: _Paths, version: str) -> None:
     if version.startswith("2."):
         model.freeze_nested()
-    # A layer that is described in several places is stored for the first.
-    first_places: dict[object, Layer] = {}
     variables = {}
     for layer in model.innermost():
-        first = first_places.setdefault(layer.shared_id or layer, layer)
-        variables[layer] = [Variable(path, file.read(path), layer.trainable) for path in paths.get(first, [])]
+        variables[layer] = [Variable(path, file.read(path), layer.trainable) for path in paths.get(layer, [])]
     attach(variables)
 
 
@@ -83,7 +80,7 @@ def _refuse_doubtful_ties(model: Layer) -> None:
                 raise unsupported(layer.place, reason)
 
 
-def _paths_by_class(model: Layer, file: Hdf5, prefix: str, seen: set[int]) -> _Paths:
+def _paths_by_class(model: Layer, file: Hdf5, prefix: str) -> _Paths:
     """In an archive a layer's weights go by its class and its rank in that class: dense, dense_1, ..."""
     pattern = re.compile(rf"{re.escape(prefix)}(layers|_layer_checkpoint_dependencies)/(\w+?)(_\d+)?(?=/)")
     groups = defaultdict(set)
@@ -93,15 +90,15 @@ def _paths_by_class(model: Layer, file: Hdf5, prefix: str, seen: set[int]) -> _P
     queues = {kind: iter(sorted(names, key=natural)) for kind, names in groups.items()}
     found: _Paths = {}
     for layer in dict.fromkeys(model.layers):
-        if not any(roles(inner) and inner.shared_id not in seen for inner in layer.innermost()):
+        if not any(roles(inner) for inner in layer.innermost()):
             continue
         group = next(queues.get(layer.kind.lower(), iter([])), None)
         if group is None:
-            raise InputError(f"{layer.place} lacks its weights")
+            raise InputError(
+                "a layer lacks its weights, as when nested models share one: pass the live model"
+            )
         found[layer] = sorted(
             (path for path in file.arrays if path.startswith(f"{group}/vars/")), key=natural
         )
-        found |= _paths_by_class(layer, file, f"{group}/", seen)
-        if layer.shared_id is not None:
-            seen.add(layer.shared_id)
+        found |= _paths_by_class(layer, file, f"{group}/")
     return found

@@ -20,6 +20,7 @@ from typing import Any
 
 import numpy as np
 
+from exactfd.core.scaled import ScaledArray
 from exactfd.errors import InputError
 
 MAX_DIGITS = 2000  # of a numerator, a denominator or an exponent's reach; float64 needs 1,074
@@ -91,6 +92,8 @@ def _show(value: Any) -> str:
 
 def exact_array(values: Any, place: str) -> np.ndarray:
     """A new exact array of the same shape, from nested lists, an array, a tensor or a sympy matrix."""
+    if isinstance(values, ScaledArray):
+        return values  # type: ignore[return-value]
     if hasattr(values, "detach"):
         values = values.detach().cpu()
         if values.is_floating_point() and values.element_size() < 4:  # numpy has no bfloat16
@@ -187,6 +190,8 @@ def _entry(place: str, index: tuple[Any, ...]) -> str:
 
 def nearest_floats(array: np.ndarray) -> np.ndarray:
     """An exact array rounded to float64, with an infinity where it overflows."""
+    if isinstance(array, ScaledArray):
+        return array.floats()
     if array.dtype != object:
         return array
     return np.array([_nearest(entry) for entry in array.flat], dtype=np.float64).reshape(array.shape)
@@ -201,7 +206,11 @@ def _nearest(value: Fraction) -> float:
 
 def fractions(array: np.ndarray) -> np.ndarray:
     """An exact array as `Fraction` objects."""
-    return array if array.dtype == object else np.asarray(np.frompyfunc(Fraction, 1, 1)(array), object)
+    return (
+        np.asarray(array)
+        if array.dtype == object
+        else np.asarray(np.frompyfunc(Fraction, 1, 1)(array), object)
+    )
 
 
 def exact_concatenation(parts: Sequence[np.ndarray]) -> np.ndarray:

@@ -16,12 +16,15 @@ from exactfd.core.budget import Budget
 from exactfd.core.layer import DenseLayer, Layer
 from exactfd.core.numbers import exact_concatenation, over_common_denominator
 from exactfd.core.passes.modular import Frozen
+from exactfd.core.scaled import ScaledArray
 from exactfd.jacobian.space import Rows
 from exactfd.network import Network
 
 
 def with_constant(points: np.ndarray) -> np.ndarray:
     """An exact array of points x, as rows (x, 1)."""
+    if isinstance(points, ScaledArray):
+        return points.with_ones()
     return np.column_stack([points, np.ones(len(points), int).astype(points.dtype)])
 
 
@@ -125,6 +128,8 @@ class RowList:
         """What the primes must avoid on account of the points. Floats have only powers of 2."""
         if self.points is None or self.points.dtype != object:
             return 1
+        if isinstance(self.points, ScaledArray):
+            return self.points.in_lowest_terms()[1]
         return math.lcm(*{entry.denominator for entry in self.points.flat})
 
     @cached_property
@@ -133,7 +138,11 @@ class RowList:
 
         An entry of a row is a sum of paths, each with one coordinate and one entry or coefficient a layer.
         """
-        entry = 1 if self.points is None else np.abs(over_common_denominator(np.unique(self.points))[0]).max()
+        entry = 1
+        if isinstance(self.points, ScaledArray):
+            entry = int(np.abs(self.points.in_lowest_terms()[0]).max())
+        elif self.points is not None:
+            entry = np.abs(over_common_denominator(np.unique(self.points))[0]).max()
         for layer in self.net.layers:
             entry *= _path_factor(layer)
         return self.net.parameters * int(entry) ** 2

@@ -8,12 +8,14 @@ import click
 
 from exactfd.cli import data_options, options
 from exactfd.cli.output import NO_SINGLE_VALUE, note, print_json, progress_bar
-from exactfd.core.budget import Ending, until_stopped
+from exactfd.core.budget import Budget, Ending, until_stopped
 from exactfd.core.files import check_writable
 from exactfd.errors import ExactfdError, InputError
 
 if TYPE_CHECKING:
     from exactfd.rank.numeric.comparison import NumericRank
+
+_NOTICEABLE = 0.25  # seconds of reading; less is not taken off, so that messages name the budget as given
 
 
 @click.command()
@@ -53,6 +55,7 @@ def command(
             "--numeric has no meaning with --epsilon: the float recipe knows no measure of regions"
         )
     check_writable(certificate)
+    clock = Budget(budget)  # reading the input counts too
     network = options.open_network(net, **source)
     batch = None
     if points is not None:
@@ -63,16 +66,18 @@ def command(
         from exactfd.rank.numeric.core import check_size
 
         check_size(network, None if batch is None else len(batch))
+    if epsilon is not None:
+        law_or_points = data_options.open_measure(measure or "normal", network.inputs, reading)
+    left = round(clock.remaining, 1) if clock.elapsed > _NOTICEABLE else budget
     from exactfd.rank.functional import dimension
 
     with progress_bar() as progress:
-        settings = {"box": box, "points": batch, "zeros": zeros, "budget": budget, "progress": progress}
+        settings = {"box": box, "points": batch, "zeros": zeros, "budget": left, "progress": progress}
         if epsilon is None:
             result = dimension(network, prove=prove, **settings)
         else:
             from exactfd.rank.effective import effective_dimension
 
-            law_or_points = data_options.open_measure(measure or "normal", network.inputs, reading)
             result = effective_dimension(network, epsilon, measure=law_or_points, **settings)
     if not as_json:
         click.echo(result)

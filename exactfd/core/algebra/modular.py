@@ -8,6 +8,7 @@ import numpy as np
 from flint import fmpz
 
 from exactfd.core.jit import jit
+from exactfd.core.scaled import ScaledArray
 
 PRIME_BITS = 28
 TERMS = 252  # so many products of residues, and one residue more, fit in a uint64
@@ -43,6 +44,8 @@ def _random_prime(random: Random) -> int:
 
 def residues(array: np.ndarray, p: int) -> np.ndarray:
     """An array of float64, integers or fractions modulo a prime that divides no denominator."""
+    if isinstance(array, ScaledArray) and array.denominator % p:
+        return (array.numerators % p * pow(array.denominator, -1, p) % p).astype(np.uint32)
     if array.dtype == np.float64:
         out = np.empty(array.size, np.uint32)
         _float_residues(np.array(array, order="C").ravel().view(np.int64), p, out)

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
+from exactfd.core.scaled import ScaledArray
+
 _DIGITS = 15  # float64 tells apart all decimals of this many digits
-_MAX_PLACES = 22  # float64 holds the powers of ten up to here exactly
+MANY_CELLS = 100_000  # from here, making a fraction of each takes a tenth of a second
 _AS_ZEROS = str.maketrans("123456789E", "000000000e", ".")
 
 
@@ -26,19 +29,18 @@ def exact_decimals(floats: np.ndarray) -> np.ndarray:
     >>> exact_decimals(np.array([0.1, 2.5, 0.1])).tolist()
     [Fraction(1, 10), Fraction(5, 2), Fraction(1, 10)]
     """
-    values, positions = np.unique(floats, return_inverse=True)
-    places = _common_places(values)
+    places = _common_places(floats)
     if places is None:
+        values, positions = np.unique(floats, return_inverse=True)
         exact = [Fraction(f"{value:.{_DIGITS}g}") for value in values.tolist()]
         if exact == values.tolist():
             return floats
-    else:
-        denominator = 10**places
-        numerators = np.rint(values * denominator).astype(np.int64)
-        if not (numerators % 5**places).any():  # only powers of two are left to divide by
-            return floats
-        exact = [Fraction(numerator, denominator) for numerator in numerators.tolist()]
-    return np.fromiter(exact, object, len(exact))[positions]
+        return np.fromiter(exact, object, len(exact))[positions].reshape(floats.shape)
+    numerators = np.rint(floats * 10**places).astype(np.int64)
+    if not (numerators % 5**places).any():  # only powers of two are left to divide by
+        return floats
+    scaled: Any = ScaledArray(numerators, 10**places)
+    return scaled if scaled.size >= MANY_CELLS else np.asarray(scaled)
 
 
 def _common_places(values: np.ndarray) -> int | None:
@@ -47,10 +49,11 @@ def _common_places(values: np.ndarray) -> int | None:
     No other decimal that short has the same float, so n / 10^p is the one that was written.
     """
     largest = np.abs(values).max()
-    for places in range(_MAX_PLACES + 1):
+    for places in range(_DIGITS + 1):
         power = float(10**places)
         if largest >= 10**_DIGITS / power:
             break
-        if (np.rint(values * power) / power == values).all():
+        values = values[np.rint(values * power) / power != values]
+        if not len(values):
             return places
     return None

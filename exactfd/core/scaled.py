@@ -50,6 +50,12 @@ class ScaledArray(NDArrayOperatorsMixin):
         array = np.fromiter(exact, object, len(values))[positions].reshape(self.shape)
         return array if dtype is None else array.astype(dtype, copy=False)
 
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, /, *inputs: Any, **options: Any) -> Any:
+        if any(isinstance(target, ScaledArray) for target in options.get("out", ())):
+            return NotImplemented
+        operands = [np.asarray(each) if isinstance(each, ScaledArray) else each for each in inputs]
+        return getattr(ufunc, method)(*operands, **options)
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not hasattr(np.ndarray, name):
             raise AttributeError(name)

@@ -72,7 +72,13 @@ def command(
     from exactfd.rank.functional import dimension
 
     with progress_bar() as progress:
-        settings = {"box": box, "points": batch, "zeros": zeros, "budget": left, "progress": progress}
+        settings: dict[str, Any] = {
+            "box": box,
+            "points": batch,
+            "zeros": zeros,
+            "budget": left,
+            "progress": progress,
+        }
         if epsilon is None:
             result = dimension(network, prove=prove, **settings)
         else:

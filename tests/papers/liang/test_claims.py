@@ -208,5 +208,5 @@ def test_the_certificates_are_valid_and_state_what_refutes_each_claim():
     terms = [np.count_nonzero(claim(f"2.1.15-{bits}")["relations"]) for bits in ("00", "01", "10", "11")]
     assert terms == [1, 3, 1, 1]
     dimension, relation = claim("2.1.16"), claim("2.1.16-relation")
-    assert dimension["network"]["layers"] == relation["network"]["layers"]
+    assert dimension["network"]["tensors"] == relation["network"]["tensors"]
     assert (dimension["lower"], relation["relations"]) == (5, [[1, -1, 1]])

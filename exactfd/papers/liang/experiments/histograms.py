@@ -94,8 +94,9 @@ def figure_3_8(context: Context) -> dict[str, Any]:
     return comparison(reached, thesis, lines[0], criterion, scope, lines[1:])
 
 
-def _steps(seed: int) -> list[list[float]]:
-    return [[step.epsilon, step.regions, step.dimension] for step in staircase(network(WIDTH, seed)).rows]
+def _steps(seed: int) -> list[list[Any]]:
+    steps = staircase(network(WIDTH, seed), budget=None).rows
+    return [[step.epsilon, step.regions, step.dimension] for step in steps]
 
 
 def _shares(staircases: Sequence[np.ndarray], epsilon: float) -> tuple[Estimate, Estimate]:

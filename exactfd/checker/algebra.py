@@ -1,6 +1,7 @@
 """Arrays of Python integers when p is 0, and of int64 residues when p is a prime."""
 
 import heapq
+import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -15,6 +16,8 @@ PRIME_LIMIT = 1 << 28
 MAX_ENTRIES = 1 << 29  # of one matrix; flint would end the process if it could not allocate
 _TERMS = 127  # so many products of residues, and one residue, add up to less than 2^63
 _FLINT_FROM = 16  # with a shorter side, copying to flint costs more than it saves
+_SCHUR_FROM = 64  # a smaller matrix goes to flint whole
+_BAND = 128  # rows of a symmetric product that are worked out together
 
 
 def prime(value: Any) -> int:
@@ -48,20 +51,24 @@ def ranges(starts: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarra
 def reduce(a: np.ndarray, p: int) -> np.ndarray:
     if not p:
         return a
-    return (a % p).astype(np.int64, copy=False)
+    if a.dtype == object:
+        return (a % p).astype(np.int64)
+    return a - a // p * p  # numpy divides by one number sooner than it takes remainders
 
 
 def times(a: np.ndarray, b: np.ndarray, p: int = 0) -> np.ndarray:
     """The matrix product."""
-    total = zeros(len(a), b.shape[1], p)
     if p:
-        for start in range(0, len(b), _TERMS):
+        total = reduce(small_times(a[:, :_TERMS], b[:_TERMS]), p)
+        for start in range(_TERMS, len(b), _TERMS):
             total += small_times(a[:, start : start + _TERMS], b[start : start + _TERMS])
-            total %= p
-    elif min(*a.shape, *b.shape) < _FLINT_FROM:
+            total = reduce(total, p)
+        return total
+    total = zeros(len(a), b.shape[1])
+    if min(*a.shape, *b.shape) < _FLINT_FROM:
         total[:] = a.dot(b)
     else:
-        product = fmpz_mat(a.tolist()) * fmpz_mat(b.tolist())
+        product = _to_flint(a, 0) * _to_flint(b, 0)
         total.flat = np.fromiter(map(int, product.entries()), object)
     return total
 
@@ -72,12 +79,43 @@ def small_times(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.einsum("ik,jk->ij", np.ascontiguousarray(a), np.ascontiguousarray(b.T))
 
 
+def inner_products(rows: np.ndarray, p: int) -> np.ndarray:
+    """rows @ rows.T. Equal rows, and the two halves of the result, share their work."""
+    if not p:
+        return times(rows, rows.T)
+    number_of: dict[bytes, int] = {}
+    numbers = [number_of.setdefault(row.tobytes(), len(number_of)) for row in rows]
+    _, firsts = np.unique(numbers, return_index=True)
+    distinct = rows[firsts]
+    products = zeros(len(distinct), len(distinct), p)
+    for start in range(0, len(distinct), _BAND):
+        band = slice(start, start + _BAND)
+        products[band, start:] = times(distinct[band], distinct[start:].T, p)
+        products[start:, band] = products[band, start:].T
+    check_shape(len(rows), len(rows))
+    return products[numbers][:, numbers]
+
+
 def rank(a: np.ndarray, p: int = 0) -> int:
-    return _to_flint(a, p).rank()
+    """Copying to flint costs more than its elimination. So while a corner is invertible, it alone is copied,
+    and the rank is its size plus that of its Schur complement."""
+    found = 0
+    if p and min(a.shape) > _SCHUR_FROM:
+        # With the fullest columns first, and rows that lay far apart, corners are seldom singular.
+        a = a[np.argsort(np.arange(len(a)) % 16, kind="stable")][:, np.argsort((a == 0).sum(axis=0))]
+    while p and min(a.shape) > _SCHUR_FROM:
+        size = math.isqrt(2 * min(a.shape))
+        try:
+            solved = times(a[size:, :size], inverse(a[:size, :size], p), p)
+        except ZeroDivisionError:
+            break
+        a = reduce(a[size:, size:] - times(solved, a[:size, size:], p), p)
+        found += size
+    return found + _to_flint(a, p).rank()
 
 
 def inverse(a: np.ndarray, p: int) -> np.ndarray:
-    """Of a matrix that is known to be invertible modulo p."""
+    """Modulo p. It raises `ZeroDivisionError` if there is none."""
     entries = _to_flint(a, p).inv().entries()
     return np.fromiter(map(int, entries), np.int64).reshape(a.shape)
 

@@ -73,16 +73,18 @@ class Circuit:
             signs[:, :settled] = known
         for start in range(0, len(points), self.rows_at_once):
             some = slice(start, start + self.rows_at_once)
-            sure = self._enclose(Enclosure.of(points[some]), signs[some], settled)
+            first = self.layers[0].rounded.apply(Enclosure.of(points[some]))
+            sure = self.fill_in_signs(first, signs[some], settled)
             if not sure.all():
                 signs[some][~sure] = self._exact_signs(points[some][~sure])
         return signs
 
-    def _enclose(self, values: Enclosure, signs: np.ndarray, settled: int) -> np.ndarray:
-        """Fill in the signs past those that are settled. Returns for each row whether they are proved."""
+    def fill_in_signs(self, values: Enclosure, signs: np.ndarray, settled: int = 0) -> np.ndarray:
+        """From the first layer's (z, t), past the gates that are settled. Returns which rows are proved."""
         sure = np.ones(len(signs), bool)
-        for layer in self.gated_layers:
-            values = layer.rounded.apply(values.magnified())
+        for depth, layer in enumerate(self.gated_layers):
+            if depth:
+                values = layer.rounded.apply(values.magnified())
             centre = values.centre[:, : layer.gated]
             radius = values.radius[:, : layer.gated]
             if layer.gates.stop > settled:

@@ -27,6 +27,10 @@ class Enclosure(NamedTuple):
         centre = (rows << _BITS - 1 >> lengths[:, None]).astype(np.int64)
         return cls(centre, (rows != 0).astype(np.int64))
 
+    def transposed(self) -> "Enclosure":
+        """For rows that all have the same factor."""
+        return Enclosure(self.centre.T, self.radius.T)
+
     def magnified(self) -> "Enclosure":
         """With each row doubled as often as fits."""
         shift = _BITS - _bit_length((abs(self.centre) + self.radius).max(axis=1, keepdims=True))

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from exactfd.checker.algebra import reduce, times, zeros
+from exactfd.checker.algebra import inner_products, reduce, zeros
 from exactfd.checker.circuit import Circuit
 from exactfd.checker.layers import DenseLayer, Layer, SparseLayer
 from exactfd.checker.reading import need
@@ -74,15 +74,12 @@ class Frozen:
         for layer, h, g in zip(self.circuit.layers, hs, gs, strict=True):
             if isinstance(layer, DenseLayer):
                 shared[layer.parameters] = False
-                own = self._inner_products(h[:, : layer.block]) * self._inner_products(g)
+                own = inner_products(h[:, : layer.block], self.p) * inner_products(g, self.p)
                 total = reduce(total + own, self.p)
         if shared.any():
             rows = self._sparse_rows(hs, gs, np.flatnonzero(shared))
-            total = reduce(total + self._inner_products(rows), self.p)
+            total = reduce(total + inner_products(rows, self.p), self.p)
         return total
-
-    def _inner_products(self, rows: np.ndarray) -> np.ndarray:
-        return times(rows, rows.T, self.p)
 
     def _sparse_rows(self, hs: Passes, gs: Passes, columns: np.ndarray) -> np.ndarray:
         """What the layers that are not dense add to these columns."""

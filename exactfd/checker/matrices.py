@@ -12,11 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from exactfd.checker.algebra import check_shape, ranges, small_times, times, zeros
+from exactfd.checker.algebra import check_shape, ranges, reduce, small_times, times, zeros
 from exactfd.checker.numbers import Vector
 from exactfd.checker.reading import need
 
 MAX_WRITTEN_OUT = 1 << 25  # entries of a sparse matrix, for the rules that only small networks reach
+_WHOLE_TERMS = 256  # so many products of residues add up to less than 2^64
 _HALF = 14  # bits of half a residue
 _MAX_HALF_TERMS = 1 << 20  # so many products of a residue and a half add up to less than 2^63
 
@@ -112,10 +113,12 @@ class SparseMatrix:
             return self._apply_exactly(vectors)
         if not p:
             return (self._compressed @ vectors.T).T
+        if self.longest_row <= _WHOLE_TERMS:
+            return reduce(self._unsigned.apply(vectors.view(np.uint64)), p).view(np.int64)
         need(self.longest_row <= _MAX_HALF_TERMS, "a sum has more terms than the limit")
-        high = self.apply(vectors >> _HALF) % p
+        high = reduce(self.apply(vectors >> _HALF), p)
         low = self.apply(vectors & (1 << _HALF) - 1)
-        return ((high << _HALF) + low) % p
+        return reduce((high << _HALF) + low, p)
 
     def pull(self, forms: np.ndarray, p: int = 0) -> np.ndarray:
         return self._transposed.apply(forms, p)
@@ -147,6 +150,10 @@ class SparseMatrix:
     @cached_property
     def longest_row(self) -> int:
         return int(np.bincount(self.rows).max(initial=0))
+
+    @cached_property
+    def _unsigned(self) -> "SparseMatrix":
+        return self.map(lambda residues: residues.view(np.uint64))
 
     @cached_property
     def _transposed(self) -> "SparseMatrix":

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -52,6 +52,7 @@ class Question:
         self.epsilon = claim.read("epsilon", numbers.rational)
         need(self.epsilon is None or 0 < self.epsilon <= 1, "epsilon is not above 0 and at most 1")
         self.measure: Data | Law | None = claim.read("measure", read_measure, self.net, self._user_domain)
+        self.findings: dict[str, Any] = {}  # what a rule keeps for the other bound
 
     def __str__(self) -> str:
         where = str(self._user_domain)

@@ -1,5 +1,6 @@
 """The regions of a (1, n, 1) network, from the order of its neurons' roots."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -36,12 +37,14 @@ class Line:
         self.w, self.b = self.hidden.matrix.array[:-1].T.tolist()
         *self.v, bias = self.output.matrix.array[0].tolist()
         self.bias = bias * self.hidden.denominator
-        x = {u: fmpq(-self.b[u], w) for u, w in enumerate(self.w) if w}
-        self.roots: list[Root] = []
-        for u in sorted(x, key=x.__getitem__):
-            if not self.roots or self.roots[-1].x != x[u]:
-                self.roots.append(Root(x[u], []))
-            self.roots[-1].neurons.append(u)
+        # Two roots that differ are 1 / (w w') apart or more, so at this scale their integer parts differ.
+        scale = max(map(abs, self.w)) ** 2
+        neurons_at: dict[int, list[int]] = defaultdict(list)
+        for u, (w, b) in enumerate(zip(self.w, self.b, strict=True)):
+            if w:
+                neurons_at[-b * scale // w].append(u)
+        groups = [neurons_at[place] for place in sorted(neurons_at)]
+        self.roots = [Root(fmpq(-self.b[group[0]], self.w[group[0]]), group) for group in groups]
 
     def pieces(self, domain: Side) -> Iterator[Piece]:
         """From left to right."""

@@ -6,7 +6,7 @@ A subspace of the affine functions of x is a set of labels of lines: one label, 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from flint import fmpq
@@ -22,25 +22,41 @@ _PLANE = frozenset({-1, -2})
 
 
 def lower_bound(question: Question, proof: Any) -> int:
-    return _dimension(question, proof, Counts.YES)
+    Fields(proof, "rule")
+    return _bounds(question).lower
 
 
 def upper_bound(question: Question, proof: Any) -> int:
-    return _dimension(question, proof, Counts.OPEN)
-
-
-def _dimension(question: Question, proof: Any, least: Counts) -> int:
     Fields(proof, "rule")
+    return _bounds(question).upper
+
+
+class _Bounds(NamedTuple):
+    lower: int
+    upper: int
+
+
+def _bounds(question: Question) -> _Bounds:
+    """Both at once, since a certificate that has this rule on one side mostly has it on the other."""
+    if __name__ not in question.findings:
+        question.findings[__name__] = _find_bounds(question)
+    return question.findings[__name__]
+
+
+def _find_bounds(question: Question) -> _Bounds:
     applies = question.batch is None and shallow.applies(question.circuit)
     need(applies, "it is for the regions of a (1, n, 1) network")
     line = shallow.Line(question.circuit)
     counts = _weigher(question)
-    cells = set()
+    cells: dict[Counts, set[int]] = defaultdict(set)
     for piece in line.pieces(question.domain.sides[0]):
         excluded = question.smooth_only and not piece.smooth
-        if piece.output_on and not excluded and counts(piece.ends) >= least:
-            cells.add(piece.cell)
-    return _rank(line, sorted(cells))
+        if piece.output_on and not excluded:
+            cells[counts(piece.ends)].add(piece.cell)
+    lower = _rank(line, sorted(cells[Counts.YES]))
+    if not cells[Counts.OPEN]:
+        return _Bounds(lower, lower)
+    return _Bounds(lower, _rank(line, sorted(cells[Counts.YES] | cells[Counts.OPEN])))
 
 
 def _weigher(question: Question) -> Callable[[Side], Counts]:

@@ -16,6 +16,7 @@ from exactfd.rank.walls.rows import Candidates, Jumps, WallRows, dots, running_s
 from exactfd.rank.walls.sample import RegionSample
 
 WITNESSES = 8  # tried at once for a block: with half the gates on at each, they leave out 1 source in 256
+_SCREENED = 8  # candidates for each witness tried: the novel ones come first, and later ones seldom gain
 _ENTRIES = 1 << 21  # of the rows held at once
 _ROWS = 1024  # the most that one block is offered at once
 _OUTPUT_PRODUCTS = 1 << 28  # for trying pieces on the outputs, each of which takes a whole pass
@@ -90,7 +91,11 @@ class BlockRanks:
 
     def absorb(self, pieces: LinePieces, budget: Budget, once: bool = False) -> None:
         """Try a few witnesses for each block; and unless `once`, a few more for as long as that gains."""
+        missing = self.shortfall()
         candidates = self._candidates(pieces)
+        # With one try, or one witness needed, only the first few candidates of a block can matter.
+        most = self._quota(missing) * np.where(once | self._one_witness_fills, 2, _SCREENED)
+        candidates = candidates.take(places_among_equals(candidates.block) < most[candidates.block])
         batch = _Batch(pieces, candidates, self.rows.jumps(pieces.gates, candidates, budget))
         left = np.flatnonzero(np.diff(batch.jumps.starts))
         self._settle_plain(batch, left, budget)
@@ -98,13 +103,16 @@ class BlockRanks:
         while len(left := left[missing[candidates.block[left]] > 0]):
             left = self._promising(batch, left, budget)
             blocks = candidates.block[left]
-            quota = np.maximum(WITNESSES, 3 * np.minimum(missing, _ROWS) // (2 * self.net.inputs))
-            self._try(batch, left[places_among_equals(blocks) < quota[blocks]], missing, budget)
+            self._try(batch, left[places_among_equals(blocks) < self._quota(missing)[blocks]], missing, budget)
             if once:
                 return
             before = missing
             missing = self.shortfall()
             left = left[missing[blocks] < before[blocks]]
+
+    def _quota(self, missing: np.ndarray) -> np.ndarray:
+        """The witnesses to try at once for each block. One gives no more rows than there are inputs."""
+        return np.maximum(WITNESSES, 3 * np.minimum(missing, _ROWS) // (2 * self.net.inputs))
 
     def _candidates(self, pieces: LinePieces) -> Candidates:
         """For the blocks that are short, in order: the pairs of pieces across a wall, or pieces alone."""
@@ -129,9 +137,7 @@ class BlockRanks:
         # Novel pieces come first, and of those the latest, which have the rarest gates on.
         joined = Candidates(*map(np.concatenate, zip(across, within, strict=True)))
         novel = np.concatenate([novel, np.ones(len(alone), bool)])
-        joined = joined.take(np.argsort(2 * joined.block - novel, kind="stable"))
-        is_early = places_among_equals(joined.block) < 2 * WITNESSES
-        return joined.take(is_early | ~self._one_witness_fills[joined.block])
+        return joined.take(np.argsort(2 * joined.block - novel, kind="stable"))
 
     def _settle_plain(self, batch: _Batch, left: np.ndarray, budget: Budget) -> None:
         """Fill plain blocks with one witness each, which needs no linear algebra."""

@@ -23,7 +23,7 @@ from exactfd.rank.walls.evidence import NO_OUTPUT
 from exactfd.rank.walls.partition import NO_BLOCK, Partition
 
 _LANES = 64  # probes in one pass: enough for the vector registers, and few enough for the cache
-_JUMPS_AT_ONCE = 1 << 16  # room in the list that one compiled call fills, besides that for one witness
+_JUMPS_AT_ONCE = 1 << 13  # room in the list that one compiled call fills, besides that for one witness
 
 
 class Candidates(NamedTuple):

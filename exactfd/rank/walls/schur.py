@@ -6,6 +6,7 @@ them moves the pivots of later blocks so that every row of a block stays at zero
 
 from collections.abc import Callable
 from copy import copy
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -164,15 +165,16 @@ class SchurComplement:
 
     def _solve_blocks(self, blocks: list[int], needed: np.ndarray, width: int, budget: Budget) -> None:
         own, shared = self._block_rows(blocks, needed, budget)
-        at_pivots = np.split(
-            shared, np.cumsum([width, *(len(moves.pivots) for moves in self._moves)]), axis=1
-        )
-        effects = self._effects(at_pivots[0].copy(), at_pivots[1:-1], budget)
+        edges = accumulate([len(moves.pivots) for moves in self._moves], initial=width)
+        at_pivots = [shared[:, start:stop] for start, stop in pairwise(edges)]
+        effects = self._effects(shared[:, :width].copy(), at_pivots, budget)
         for block in blocks:
             echelon = self.blocks.found[block].echelon
             assert echelon is not None
-            square, own = np.split(own, [echelon.rank * echelon.columns])
-            own_effects, effects = np.split(effects, [echelon.rank])
+            square = own[: echelon.rank * echelon.columns]
+            own = own[len(square) :]
+            own_effects = effects[: echelon.rank]
+            effects = effects[echelon.rank :]
             if not own_effects.any():
                 continue
             system = Echelon(echelon.rank + width, self.p)

@@ -1,6 +1,7 @@
 """The float passes one layer and one point at a time, for compiled searches. They bound no error.
 
-Weights are stored by source, so that a source which is 0 costs nothing.
+Weights are stored by source, so that a source which is 0 costs nothing. The loops make no arrays, and so
+need not count references (`_nrt=False`), which on small layers would take most of the time.
 """
 
 from collections.abc import Sequence
@@ -59,7 +60,7 @@ def by_source(matrices: Sequence[Any], biases: Sequence[np.ndarray], gates: Sequ
     )
 
 
-@jit(fastmath={"contract"})
+@jit(_nrt=False, fastmath={"contract"})
 def push(layers: BySource, depth: int, h: np.ndarray, t: float) -> None:
     """Overwrite a layer's units in h with W h + t b."""
     source, unit, width, _, _, weight, column = layers.layout[depth]
@@ -81,7 +82,7 @@ def push(layers: BySource, depth: int, h: np.ndarray, t: float) -> None:
                 z[targets[j]] += value * weights[j]
 
 
-@jit(fastmath={"reassoc", "contract"})
+@jit(_nrt=False, fastmath={"reassoc", "contract"})
 def pull(layers: BySource, depth: int, g: np.ndarray) -> None:
     """Overwrite a layer's sources in g with the transpose of W times its units."""
     source, unit, width, _, _, weight, column = layers.layout[depth]
@@ -100,7 +101,7 @@ def pull(layers: BySource, depth: int, g: np.ndarray) -> None:
         g[source + k] = total
 
 
-@jit()
+@jit(_nrt=False)
 def forward_point(layers: BySource, depths: int, z: np.ndarray, h: np.ndarray) -> None:
     """From the inputs in h, the pre-activations z and the values h of the first so many layers."""
     for depth in range(depths):

@@ -103,7 +103,9 @@ class BlockRanks:
         while len(left := left[missing[candidates.block[left]] > 0]):
             left = self._promising(batch, left, budget)
             blocks = candidates.block[left]
-            self._try(batch, left[places_among_equals(blocks) < self._quota(missing)[blocks]], missing, budget)
+            self._try(
+                batch, left[places_among_equals(blocks) < self._quota(missing)[blocks]], missing, budget
+            )
             if once:
                 return
             before = missing

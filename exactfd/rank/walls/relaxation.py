@@ -41,11 +41,15 @@ def toward(
     slacks = log_uniform(rng, pace.slacks, len(points))
     step_cost = len(standardised.layers.weights) + standardised.units
     count = _PRODUCTS // (_STEPS * step_cost) + 1
+    room = np.empty((4, standardised.coordinates + standardised.units))
     for start in range(0, len(points), count):
+        budget.check()
         part = slice(start, start + count)
         settings = wanted[part], leaks[part], strides[part], slacks[part], pace.spreads, pace.longest_step
-        steps = _relax(standardised.layers, standardised.low, standardised.high, points[part], *settings)
-        budget.spend(steps * step_cost)
+        steps = _relax(
+            standardised.layers, standardised.low, standardised.high, points[part], *settings, room
+        )
+        budget.count(steps * step_cost)
     return points
 
 
@@ -54,7 +58,7 @@ def log_uniform(rng: np.random.Generator, limits: tuple[float, float], count: in
     return low * (high / low) ** rng.random(count)
 
 
-@jit(fastmath={"reassoc", "contract"})
+@jit(_nrt=False, fastmath={"reassoc", "contract"})
 def _relax(
     layers: BySource,
     low: np.ndarray,
@@ -66,14 +70,15 @@ def _relax(
     slacks: np.ndarray,
     spreads: np.ndarray,
     longest_step: float,
+    room: np.ndarray,
 ) -> int:
     """Returns the number of steps taken."""
     layout = layers.layout
     coordinates = points.shape[1]
-    z = np.empty(len(layers.biases))
-    h = np.empty(len(z))
-    g = np.empty(len(z))
-    last = np.empty(coordinates)
+    z = room[0]
+    h = room[1]
+    g = room[2]
+    last = room[3]
     steps = 0
     for i in range(len(points)):
         y = points[i]

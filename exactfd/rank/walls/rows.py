@@ -329,7 +329,7 @@ def _write_rows(
     size = len(tables.unit_block)
     live = np.zeros(size, np.bool_)
     flipped = np.empty(gates.shape[1], np.int64)
-    mixture = np.empty((2, _LANES), np.uint32)
+    mixture = np.empty((4, _LANES), np.uint32)
     for place in range(len(chosen)):
         i = chosen[place]
         units = jumps.units[jumps.starts[i] : jumps.starts[i + 1]]
@@ -354,7 +354,7 @@ def _write_rows(
             _add_entries(tables, sparse, h, live, mixture, units, values, block, *outputs)
 
 
-@jit()
+@jit(_nrt=False)
 def _mark_live(
     layout: np.ndarray,
     sparse: Sparse,
@@ -400,7 +400,7 @@ def _mark_live(
     return flips, depths
 
 
-@jit()
+@jit(_nrt=False)
 def _mix_onto_wall(h: np.ndarray, flipped: np.ndarray, mixture: np.ndarray, p: int) -> None:
     """Set v = mixture[0, j] a + mixture[1, j] b for each b; or v = 0 if the walls part there."""
     for j in range(h.shape[1] - 1):
@@ -413,7 +413,7 @@ def _mix_onto_wall(h: np.ndarray, flipped: np.ndarray, mixture: np.ndarray, p: i
         mixture[1, j] = of_b
 
 
-@jit()
+@jit(_nrt=False)
 def _add_entries(
     tables: _Tables,
     sparse: Sparse,
@@ -430,7 +430,7 @@ def _add_entries(
     """Each entry of these units adds its jump, times its coefficient, times its source's activation at v."""
     p = u64(tables.p)
     layout = tables.layout
-    scaled = np.empty((2, len(own)), np.uint64)
+    scaled = mixture[2:]  # by the jump
     depth = 0
     for k in range(len(units)):
         while units[k] > layout[depth, SOURCE] + layout[depth, FAN_IN] + layout[depth, WIDTH]:
@@ -451,7 +451,7 @@ def _add_entries(
             place = tables.places[parameter]
             column = column_of[parameter]
             for j in range(len(own)):
-                entry = scaled[0, j] * u64(h[read, 0]) + scaled[1, j] * u64(h[read, j + 1])
+                entry = u64(scaled[0, j]) * u64(h[read, 0]) + u64(scaled[1, j]) * u64(h[read, j + 1])
                 if coefficient != 1:
                     entry = entry % p * coefficient
                 if is_own:

@@ -251,7 +251,7 @@ class SchurComplement:
             if stop < len(gates):
                 found.append(stop)
                 stop += 1
-        budget.spend((stop - start) * (self.net.products // 2 + frozen.size))
+        budget.count((stop - start) * (self.net.products // 2 + frozen.size))
         return np.array(found, np.int64), stop
 
 

@@ -24,6 +24,7 @@ class _Line(NamedTuple):
     side: np.ndarray  # 1 if on, -1 if off, and 0 with no ReLU
     root: np.ndarray  # the step at which a gate would flip
     change: np.ndarray  # room for a pass
+    spare: np.ndarray  # and for a second
 
 
 class LineWalker:
@@ -63,18 +64,23 @@ class LineWalker:
             novel=np.zeros(limit, np.bool_),
         )
         line = _Line(*np.zeros((len(_Line._fields), standardised.coordinates + standardised.units)))
-        count = _walk(self._layers, line, self._met, room)
-        budget.spend(count * self._piece_cost)
+        state = np.zeros(self.net.gates, np.bool_)
+        bits = np.zeros(self._met.shape[2], np.uint64)
+        count = _walk(self._layers, line, state, bits, self._met, room)
+        budget.count(count * self._piece_cost)
         pieces = LinePieces(standardised.ends(start, stop), *(part[:count] for part in room[1:]))
         return pieces._replace(step=standardised.steps(pieces.step))
 
 
-@jit()
-def _walk(layers: BySource, line: _Line, met: np.ndarray, pieces: LinePieces) -> int:
-    """Flip the gate whose root is next, again and again. Returns the number of pieces."""
+@jit(_nrt=False)
+def _walk(
+    layers: BySource, line: _Line, state: np.ndarray, bits: np.ndarray, met: np.ndarray, pieces: LinePieces
+) -> int:
+    """Flip the gate whose root is next, again and again. Returns the number of pieces.
+
+    `state` is room for a pattern, and `bits` for the same packed.
+    """
     layout = layers.layout
-    state = np.zeros(pieces.gates.shape[1], np.bool_)
-    bits = np.zeros(met.shape[2], np.uint64)  # the same, packed
     first_unit = pieces.ends.shape[2]
     roots = line.root[first_unit:]
     count = 0
@@ -126,8 +132,7 @@ def _begin(
     layers: BySource, line: _Line, start: np.ndarray, stop: np.ndarray, state: np.ndarray, bits: np.ndarray
 ) -> None:
     """Freeze the gates as they are just after the start."""
-    value, slope, side, root, h = line
-    dh = np.empty(len(h))
+    value, slope, side, root, h, dh = line
     for j in range(len(start)):
         h[j] = start[j]
         dh[j] = stop[j] - start[j]
@@ -168,7 +173,7 @@ def _flip(layers: BySource, line: _Line, depth: int, chosen: int, step: float) -
         _update(line, unit, unit + layout[later, GATES], step)
 
 
-@jit()
+@jit(_nrt=False)
 def _update(line: _Line, start: int, stop: int, step: float) -> None:
     """Take the changes of slope into these gates, and stop the changes at those that are off."""
     value = line.value[start:stop]

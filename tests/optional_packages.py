@@ -7,6 +7,7 @@ for that reason.
 import json
 import os
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -30,6 +31,9 @@ def pytest_make_collect_report(collector):
     if is_source and report.failed and (missing := MISSING_EXTRA.search(report.longreprtext)):
         report.outcome = "skipped"
         report.longrepr = (str(collector.path), 1, f"{MISSING_PACKAGE} {missing[1]!r}")
+    if report.skipped and isinstance(collector, pytest.Module):
+        # pytest keeps a module whose import has failed, and the next one to import it would get half of it.
+        sys.modules.pop(collector.nodeid.removesuffix(".py").replace("/", "."), None)
     return report
 
 

@@ -11,7 +11,6 @@ import click
 import numpy as np
 
 import exactfd as fd
-from benchmarks.recipe import sampled_recipe
 from benchmarks.timing import cpu_seconds, print_table, run_python
 from exactfd.core.budget import Budget
 from exactfd.rank.walls import WallSearch
@@ -47,6 +46,9 @@ def lenet(seed: int) -> fd.Network:
 
 def against_the_recipe(seeds: range) -> Iterator[list[object]]:
     """Over the networks that reach the bound. The recipe's time does not depend on the weights."""
+    from benchmarks.recipe import sampled_recipe  # it needs torch, and the tests that use `lenet` do not
+
+    sampled_recipe(fd.Network.random((6, 12, 12, 1)))  # warm up
     for architecture in SMALL:
         theirs, _ = cpu_seconds(partial(sampled_recipe, fd.Network.random(architecture, seeds[0])))
         ratios = []
@@ -94,8 +96,7 @@ def trained(folder: Path, seconds: float) -> Iterator[list[object]]:
 )
 @click.option("--seconds", default=8.0, help="The budget for each trained network.")
 def main(seed: int, count: int, networks: Path | None, seconds: float) -> None:
-    fd.dimension(net := fd.Network.random((6, 12, 12, 1)))  # warm up
-    sampled_recipe(net)
+    fd.dimension(fd.Network.random((6, 12, 12, 1)))  # warm up
     header = ["architecture", "at the bound", "exactfd, s", "recipe, s", "ratio, geometric mean", "least"]
     print_table(header, against_the_recipe(range(seed, seed + count)))
     print_table(["architecture", "exactfd dim", "wall, s", "peak MB"], against_width(seed))

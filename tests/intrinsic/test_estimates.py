@@ -294,6 +294,7 @@ def test_scales_on_a_grid_and_on_few_points():
     assert [scale.k for scale in scales(normal(9, 2))] == [2, 4, 8]
 
 
+@pytest.mark.slow  # DADApy asks for numpy 1, so it cannot be installed with the other optional packages
 def test_agreement_with_dadapy():
     peer = pytest.importorskip("dadapy.id_estimation").IdEstimation(normal(500, 6))
     dimensions, _, radii = peer.return_id_scaling_gride()

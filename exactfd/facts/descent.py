@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from exactfd.core.jit import jit
+from exactfd.core.numbers import nearest_floats
 from exactfd.facts.balanced import Balanced
 from exactfd.facts.evidence import Cube, Witness
 
@@ -57,6 +58,12 @@ class Descent:
         spread = self.rng.uniform(np.where(finite, self.low, 0), np.where(finite, self.high, 0), shape)
         spread[::2] *= np.minimum(1, np.abs(points[::2]))
         return np.where(finite, spread, points)
+
+    def inner_points(self, count: int) -> np.ndarray:
+        """Random points in the network's inner coordinates, as near to the domain as floats come."""
+        with np.errstate(all="ignore"):
+            offsets = np.ldexp(self.draw(count).clip(self.low, self.high), self.model.zoom)
+            return np.nan_to_num(nearest_floats(self.model.origin) + offsets)
 
     def nearest(self, cube: Cube, count: int) -> np.ndarray:
         """The points of a random pool that violate a cube least."""

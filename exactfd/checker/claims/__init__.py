@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 from exactfd.checker.claims.architecture import ArchitectureClaim
 from exactfd.checker.claims.dimension import DimensionClaim
+from exactfd.checker.claims.equality import DifferentClaim, EqualClaim
 from exactfd.checker.claims.points import PointsClaim
 from exactfd.checker.claims.regions import RegionsClaim
 from exactfd.checker.claims.relations import RelationsClaim
@@ -25,5 +26,7 @@ CLAIMS: dict[str, Callable[[Any], Claim]] = {
     "regions": RegionsClaim,
     "relations": RelationsClaim,
     "points": PointsClaim,
+    "equal": EqualClaim,
+    "different": DifferentClaim,
     "architecture": ArchitectureClaim,
 }

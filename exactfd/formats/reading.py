@@ -36,6 +36,8 @@ class Options:
     softmax: bool | None = None
     free: tuple[str, ...] | None = None
     input_shape: tuple[int, ...] | None = None
+    key_is_position: bool = False
+    """Whether the key was given as a number, as one chooses among the outputs of a module."""
 
     @classmethod
     def of(cls, key: Any, activation: Any, softmax: Any, free: Any, input_shape: Any) -> "Options":
@@ -50,6 +52,7 @@ class Options:
             softmax=softmax,
             free=None if free is None else _texts(free, "free"),
             input_shape=None if input_shape is None else _shape(input_shape),
+            key_is_position=isinstance(key, int),
         )
 
     def refuse(self, *names: str) -> None:

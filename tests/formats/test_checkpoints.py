@@ -57,7 +57,8 @@ def test_a_checkpoint_with_an_optimiser_and_two_networks(tmp_path):
     assert load(path, free="0.*").parameters == 16
     torch.save(checkpoint | {"critic": critic.state_dict()}, path)
     assert "several networks, 'actor', 'critic'" in refusal(path)
-    assert "under the key '7'" in refusal(path, 7)
+    assert "under the key '7'" in refusal(path, "7")
+    assert "by position" in refusal(path, 0)
     assert_same(load(path, "critic"), fd.load(critic))
     assert_same(load(path, "actor,critic"), fd.load(nn.Sequential(actor, nn.ReLU(), critic)))
 

@@ -336,6 +336,8 @@ def test_a_module_with_nothing_to_train_is_a_copy_for_inference():
     module = mlp(3, 4, 2)
     with torch.inference_mode():
         assert_same(fd.load(copy.deepcopy(module)), fd.load(module))
+    with torch.autocast("cpu"):
+        assert fd.load(module).parameters == 26
     assert fd.load(module.requires_grad_(False)).parameters == 26
 
 
@@ -376,6 +378,12 @@ def test_hooks_act_and_the_module_is_left_as_it_was():
 def test_narrow_floats_keep_their_values(dtype):
     module = mlp(3, 4, 2).to(dtype)
     assert fd.load(module).layers[1].weights.tolist() == module[2].weight.tolist()
+
+
+def test_a_predicted_label_beside_its_scores_is_left_out():
+    module = Custom(lambda m, x: (y := m.a(x), y.argmax(1)), a=nn.Linear(3, 2))
+    assert fd.load(module).outputs == 2
+    assert "argmax" in refusal(module, 1)
 
 
 def test_a_script_is_followed():

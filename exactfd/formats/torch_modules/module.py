@@ -27,6 +27,8 @@ def from_module(module: Any, options: Options) -> Reading:
     with parsing(f"{type(module).__name__}.forward fails on a batch of shape {tuple(probe.shape)}"):
         outputs = running.named_outputs(_record(module, probe, recorder))
     names = [name for name, tensor in outputs.items() if not recorder.memory.is_constant(tensor)]
+    if options.key is None:  # a predicted label beside its scores is left out
+        names = [name for name in names if outputs[name].is_floating_point()] or names
     chosen = [names[number] for number in chosen_outputs(names, options.key)]
     traced = [_output(recorder, outputs[name], name, len(chosen) > 1) for name in chosen]
 

@@ -45,6 +45,7 @@ def at_inference(module: torch.nn.Module) -> Iterator[NoDropout]:
             part.training = False
         stack.enter_context(torch.inference_mode(False))
         stack.enter_context(torch.no_grad())
+        stack.enter_context(torch.autocast(next(module.parameters()).device.type, enabled=False))
         stack.enter_context(torch.random.fork_rng(devices=[]))
         yield stack.enter_context(NoDropout())
 

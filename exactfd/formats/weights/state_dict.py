@@ -76,6 +76,11 @@ def from_tensors(
     `recorded` is what the file says of the hidden activations, in the words of --activation.
     """
     options.refuse("input_shape")
+    if options.key_is_position:
+        raise InputError(
+            f"weights alone have no outputs to choose by position, so the key {options.key} must be text: "
+            f"a part of the names {listing(stored)}"
+        )
     empty_steps = [name for name in stored if _EMPTY_STEP.fullmatch(name) and 0 in stored[name].shape]
     tensors = {name: tensor for name, tensor in stored.items() if name not in empty_steps}
     parameters = Parameters(named_by_position(tensors))

@@ -21,6 +21,8 @@ COMMANDS = {
     "dim": "The functional dimension of a network, proved.",
     "inspect": "Show what was read from a model.",
     "regions": "Count, list or draw the activation regions.",
+    "region": "The region that holds a point: its facets and nearest wall.",
+    "boundary": "The decision boundary, with its faces and Betti numbers.",
     "symmetries": "Say where the missing dimensions went.",
     "effective": "The dimension against epsilon, or against batch size.",
     "lipschitz": "The Lipschitz constant, exactly.",

@@ -23,6 +23,11 @@ def note(text: str) -> None:
     click.echo(text, err=True)
 
 
+def counts(numbers: Iterable[int]) -> str:
+    """A list of counts. They have no commas inside, which would blur where each ends."""
+    return ", ".join(map(str, numbers))
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     from rich.console import Console
     from rich.table import Column, Table

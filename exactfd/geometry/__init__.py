@@ -3,7 +3,8 @@
 from exactfd.core.limits import TooLarge
 from exactfd.geometry.blocks import Block
 from exactfd.geometry.enumeration import stream
-from exactfd.geometry.region import Region, Regions, iter_regions, regions
+from exactfd.geometry.listing import Regions, iter_regions, regions
+from exactfd.geometry.region import Region, region_at
 from exactfd.geometry.restriction import Restriction
 from exactfd.geometry.smoothness import nonsmooth
 
@@ -15,6 +16,7 @@ __all__ = [
     "TooLarge",
     "iter_regions",
     "nonsmooth",
+    "region_at",
     "regions",
     "stream",
 ]

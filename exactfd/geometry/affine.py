@@ -1,5 +1,6 @@
 """The affine map that a network computes on a region: a matrix [A | b], in the user's units on both sides."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -7,11 +8,10 @@ import numpy as np
 
 from exactfd.core.circuit import Circuit
 from exactfd.core.layer import DenseLayer, Layer
-from exactfd.core.normalisation import Normalisation
 from exactfd.core.numbers import TINY, nearest_floats
 from exactfd.core.passes import exact
 from exactfd.core.passes.floats import ROUNDOFF
-from exactfd.geometry.derived import fixed_layer, frozen_circuit
+from exactfd.geometry.derived import scaling_layer, with_layers
 from exactfd.geometry.integers import ratios
 from exactfd.network import Network
 
@@ -33,9 +33,11 @@ def affine_map(net: Network, pattern: np.ndarray) -> np.ndarray:
 def rounded_affine_maps(net: Network, patterns: np.ndarray, tolerance: float) -> np.ndarray:
     """In floats, for each pattern, with no relative error above `tolerance`."""
     circuit = in_user_units(net)
+    last = len(circuit.layers) - 1
     on = np.repeat(patterns > 0, net.outputs, axis=0)
-    top = np.tile(np.eye(net.outputs, net.outputs + 1), (len(patterns), 1))
-    maps, errors = pulled_back(circuit, on, top, len(circuit.layers) - 1)
+    forms = np.tile(np.eye(net.outputs, net.outputs + 1), (len(patterns), 1))
+    forms[:, : circuit.layers[last].gates] *= on[:, circuit.gates_of(last)]
+    *_, (maps, errors) = pulled_back(circuit, on, forms, last)
     with np.errstate(all="ignore"):
         sure = np.isfinite(maps) & (errors <= tolerance * np.abs(maps))
     maps = maps.reshape(len(patterns), net.outputs, -1)
@@ -46,24 +48,29 @@ def rounded_affine_maps(net: Network, patterns: np.ndarray, tolerance: float) ->
 
 def pulled_back(
     circuit: Circuit, on: np.ndarray, forms: np.ndarray, depth: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Forms in the values of a layer, as forms in the inputs with the gates frozen; and their errors."""
-    forms = forms.copy()
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Affine forms in the pre-activations of a layer, rewritten in floats with the gates frozen.
+
+    They come with bounds on their errors: in the values of each earlier layer, and last in the inputs.
+    """
     sizes = np.abs(forms)  # the same sums, without cancellation
     terms = 0
-    with np.errstate(all="ignore"):
-        for below in range(depth, -1, -1):
-            layer = circuit.layers[below]
-            off = ~on[..., circuit.gates_of(below)]
-            forms = _through(forms, off, layer.operator)
-            sizes = _through(sizes, off, layer.magnitudes)
+    for below in range(depth, -1, -1):
+        layer = circuit.layers[below]
+        terms += _longest_column(layer) + _SPARE_TERMS
+        with np.errstate(all="ignore"):
+            forms = _through(forms, layer.operator)
+            sizes = _through(sizes, layer.magnitudes)
             sizes += TINY * (sizes > 0)
-            terms += _longest_column(layer) + _SPARE_TERMS
-        return forms, ROUNDOFF * terms * sizes + TINY * (sizes > 0)
+            errors = ROUNDOFF * terms * sizes
+        yield forms, errors
+        if below:
+            off = ~on[..., circuit.gates_of(below - 1)]
+            np.copyto(forms[:, : off.shape[-1]], 0, where=off)
+            np.copyto(sizes[:, : off.shape[-1]], 0, where=off)
 
 
-def _through(forms: np.ndarray, off: np.ndarray, operator: Any) -> np.ndarray:
-    np.copyto(forms[:, : off.shape[-1]], 0, where=off)
+def _through(forms: np.ndarray, operator: Any) -> np.ndarray:
     back = forms[:, :-1] @ operator
     back[:, -1] += forms[:, -1]
     return back
@@ -78,15 +85,6 @@ def _longest_column(layer: Layer) -> int:
 @lru_cache(maxsize=1)  # regions are asked for their maps one after another
 def in_user_units(net: Network) -> Circuit:
     """The network's layers and gates, between layers for its fixed maps of the inputs and outputs."""
-    layers = list(net.layers)
-    if net.input_map is not None:
-        layers.insert(0, _as_layer(net.input_map))
-    if net.output_map is not None:
-        layers.append(_as_layer(net.output_map))
-    return frozen_circuit(net, layers)
-
-
-def _as_layer(fixed: Normalisation) -> Layer:
-    count = len(fixed.scale)
-    sources = np.column_stack([np.arange(count), np.full(count, count)])
-    return fixed_layer(count, 0, sources, np.array([fixed.scale, fixed.shift]).T)
+    before = [] if net.input_map is None else [scaling_layer(net.input_map)]
+    after = [] if net.output_map is None else [scaling_layer(net.output_map)]
+    return with_layers(net, before, after)

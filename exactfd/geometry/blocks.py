@@ -1,17 +1,18 @@
 """Regions in blocks, as the rest of the package takes them."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from fractions import Fraction
 
 import numpy as np
 
 from exactfd.core.box import Box
 from exactfd.core.numbers import nearest_floats
+from exactfd.geometry.cutter.locate import Locator, polyhedron_of
+from exactfd.geometry.cutter.search import unpack
 from exactfd.geometry.inequalities import inequalities
-from exactfd.geometry.locate import Locator, polyhedron_of
 from exactfd.geometry.maxima import region_patterns
 from exactfd.geometry.polyhedron import Polyhedron
-from exactfd.geometry.search import unpack
 from exactfd.geometry.smoothness import nonsmooth
 from exactfd.network import Network
 
@@ -104,6 +105,33 @@ class Cells(Block):
 
     def volumes(self, indices: range, unit: Fraction, tolerance: float) -> np.ndarray:
         return self.locator.volumes(self.packed, indices, unit, tolerance)
+
+
+class Listed(Block):
+    """Regions that are held as their signs, with a function that gives a point in each."""
+
+    def __init__(
+        self,
+        net: Network,
+        domain: Box,
+        signs: np.ndarray,
+        point: Callable[[int], np.ndarray],
+        nbytes: int = 0,
+    ) -> None:
+        self.net = net
+        self.domain = domain
+        self.nbytes = signs.nbytes + nbytes
+        self._signs = signs
+        self._point = point
+
+    def __len__(self) -> int:
+        return len(self._signs)
+
+    def signs_of(self, start: int, stop: int) -> np.ndarray:
+        return self._signs[start:stop].copy()
+
+    def point(self, i: int) -> np.ndarray:
+        return self._point(i)
 
 
 class Representatives(Block):

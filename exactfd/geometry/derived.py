@@ -6,6 +6,7 @@ import numpy as np
 
 from exactfd.core.circuit import Circuit, Tournaments
 from exactfd.core.layer import FIXED, Layer, SparseLayer
+from exactfd.core.normalisation import Normalisation
 from exactfd.core.numbers import exact_array
 
 
@@ -26,16 +27,24 @@ def fixed_layer(fan_in: int, gates: int, sources: np.ndarray, values: np.ndarray
     )
 
 
-def frozen_circuit(net: Circuit, layers: Sequence[Layer], gates_in_front: int = 0) -> Circuit:
-    """A circuit of layers that hold the network's gates, in order, perhaps with others before and after.
+def scaling_layer(fixed: Normalisation) -> SparseLayer:
+    count = len(fixed.scale)
+    sources = np.column_stack([np.arange(count), np.full(count, count)])
+    return fixed_layer(count, 0, sources, np.array([fixed.scale, fixed.shift]).T)
 
-    It has no parameters, so it serves for no Jacobian.
-    """
+
+def geometric_circuit(layers: Sequence[Layer], tournaments: Tournaments | None) -> Circuit:
+    """A circuit that counts no parameters, and so serves for no Jacobian."""
+    return Circuit(layers, np.zeros(0), [0] * (len(layers) + 1), tournaments=tournaments)
+
+
+def with_layers(net: Circuit, before: Sequence[Layer], after: Sequence[Layer] = ()) -> Circuit:
+    """The network between other layers. Those after it have no gates."""
     tournaments = net.tournaments
     if tournaments is not None:
-        padding = gates_in_front, sum(layer.gates for layer in layers) - net.gates - gates_in_front
-        parents = np.where(tournaments.parents >= 0, tournaments.parents + gates_in_front, -1)
+        extra = sum(layer.gates for layer in before)
+        parents = np.where(tournaments.parents < 0, -1, tournaments.parents + extra)
         tournaments = Tournaments(
-            np.pad(parents, padding, constant_values=-1), np.pad(tournaments.sides, padding)
+            np.append(np.full(extra, -1), parents), np.append(np.zeros(extra, bool), tournaments.sides)
         )
-    return Circuit(layers, np.zeros(0), [0] * (len(layers) + 1), tournaments=tournaments)
+    return geometric_circuit([*before, *net.layers, *after], tournaments)

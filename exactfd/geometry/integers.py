@@ -32,6 +32,12 @@ def ratios(numerators: np.ndarray, denominators: np.ndarray | int) -> np.ndarray
     return np.asarray(np.frompyfunc(Fraction, 2, 1)(numerators, denominators), object)
 
 
+def primitive(row: list[int]) -> tuple[int, ...]:
+    """The least positive multiple of a row, not all 0, that is still whole."""
+    common = math.gcd(*row)
+    return tuple([entry // common for entry in row])
+
+
 def python_integers(matrix: fmpz_mat) -> np.ndarray:
     entries = np.array(list(map(int, matrix.entries())), object)
     return entries.reshape(matrix.nrows(), matrix.ncols())

@@ -8,22 +8,16 @@ from fractions import Fraction
 import numpy as np
 from flint import fmpq, fmpz_mat
 
-from exactfd.core.numbers import nearest_floats
-from exactfd.geometry.root import Root
+from exactfd.geometry.cutter.root import Root
 
 
 class Polyhedron:
     """From a cone's extreme rays in the cutter's coordinates, with their walls. Results are in inner ones."""
 
     def __init__(self, root: Root, rays: list[list[int]], walls: list[list[int]]) -> None:
-        self._root, self._rays, self._walls = root, rays, walls
-
-    def corners(self) -> list[tuple[list[float], list[int]]]:
-        """Each vertex in floats, or NaN for an unbounded direction, with the walls that it is on."""
-        finite = iter(nearest_floats(self.vertices()).tolist())
-        unbounded = [math.nan] * len(self._root.domain.sides)
-        points = [next(finite) if ray[-1] else unbounded for ray in self._rays]
-        return list(zip(points, self._walls, strict=True))
+        self._root = root
+        self._rays = rays
+        self._walls = walls
 
     def vertices(self) -> np.ndarray:
         return self._rows([(ray, ray[-1]) for ray in self._rays if ray[-1]])
@@ -44,12 +38,13 @@ class Polyhedron:
         inputs = len(self._root.domain.sides)
         if len(self._root.kept) < inputs or not all(ray[-1] for ray in self._rays):
             return math.inf
-        facets: dict[int, int] = defaultdict(int)
+        on_wall: dict[int, int] = defaultdict(int)
         for i, walls in enumerate(self._walls):
             for wall in walls:
-                facets[wall] |= 1 << i
+                on_wall[wall] |= 1 << i
+        whole = (1 << len(self._rays)) - 1
         total = fmpq()
-        for simplex in _triangulate((1 << len(self._rays)) - 1, inputs, set(facets.values())):
+        for simplex in _triangulate(whole, inputs, set(on_wall.values())):
             rays = [ray for i, ray in enumerate(self._rays) if simplex >> i & 1]
             total += fmpq(abs(fmpz_mat(rays).det()), math.prod(ray[-1] for ray in rays))
         return Fraction(int(total.p), int(total.q) * math.factorial(inputs))
@@ -66,8 +61,10 @@ def _triangulate(face: int, dimension: int, walls: set[int]) -> Iterator[int]:
     if face.bit_count() == dimension + 1:
         yield face
         return
-    apex, parts = face & -face, {face & wall for wall in walls} - {face}
+    apex = face & -face
+    parts = {face & wall for wall in walls} - {face}
     for part in parts:
-        if not part & apex and not any(part & other == part != other for other in parts):
+        is_facet = not any(part & other == part != other for other in parts)
+        if is_facet and not part & apex:
             for simplex in _triangulate(part, dimension - 1, parts):
                 yield simplex | apex

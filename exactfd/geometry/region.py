@@ -1,73 +1,91 @@
-"""Activation regions as users take them: in their own units."""
+"""One activation region as users take it: exact, and in their own units."""
 
-import os
-from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable
 from fractions import Fraction
 from functools import cached_property
-from itertools import accumulate
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from exactfd.core.box import Box
 from exactfd.core.budget import DEFAULT_SECONDS, Budget
-from exactfd.core.files import PathLike
-from exactfd.core.limits import TooLarge
+from exactfd.core.numbers import fractions, over_common_denominator
 from exactfd.errors import InputError
 from exactfd.geometry.affine import affine_map
-from exactfd.geometry.blocks import Block
-from exactfd.geometry.enumeration import MAX_HELD_BYTES, stream
-from exactfd.geometry.export import labels, write_regions
+from exactfd.geometry.blocks import Block, Listed
+from exactfd.geometry.export import labels
+from exactfd.geometry.integers import primitive
+from exactfd.geometry.maxima import region_patterns
+from exactfd.geometry.points import first_wall, signs_at
 from exactfd.geometry.polyhedron import Polyhedron
 from exactfd.geometry.restriction import Restriction
-from exactfd.geometry.smoothness import nonsmooth
+from exactfd.geometry.smoothness import fed_gates, nonsmooth
 from exactfd.network import Network
+
+if TYPE_CHECKING:
+    from exactfd.geometry.linear.facets import FacetSearch
 
 Vector = tuple[Fraction, ...]
 
-MAX_THREADS = 1024  # each holds a few cutters
+
+class Inequality(NamedTuple):
+    """normal . x + offset >= 0, in whole numbers with no common factor. A side of the box has no gate."""
+
+    normal: tuple[int, ...]
+    offset: int
+    gate: int | None
+
+
+class Distance(NamedTuple):
+    """To the nearest wall, which has no gate if it is an edge of the clamp."""
+
+    squared: Fraction
+    gate: int | None
 
 
 class Region:
     """An open convex set of inputs on which every gate keeps one sign. Its geometry is exact."""
 
-    def __init__(self, part: Restriction, block: Block, index: int, signs: np.ndarray) -> None:
+    def __init__(
+        self, part: Restriction, block: Block, index: int, pattern: np.ndarray, seconds: float | None
+    ) -> None:
         self._part = part
         self._block = block
         self._index = index
-        self._signs = signs
-        self._net = block.net
+        self._pattern = pattern
+        self._seconds = seconds
 
     @property
     def pattern(self) -> tuple[int, ...]:
         """The sign of each gate, layer after layer: -1, 1, or 0 if it vanishes on the whole region."""
-        return tuple(self._signs.tolist())
+        return tuple(self._pattern.tolist())
 
     @property
     def label(self) -> str:
         """The pattern as text, such as "+-+,0-"."""
-        return labels(self._net, self._signs[None])[0]
+        return labels(self._part.net, self._pattern[None])[0]
 
     @property
     def smooth(self) -> bool:
         """Whether the region is parametrically smooth."""
-        return bool(nonsmooth(self._net, self._signs[None])[0] < 0)
+        return bool(nonsmooth(self._part.net, self._pattern[None])[0] < 0)
 
     @property
     def point(self) -> Vector:
-        """A point in the interior."""
+        """A point in the region."""
         return tuple(self._part.user_points(self._block.point(self._index)))
 
     @property
     def affine_map(self) -> tuple[tuple[Vector, ...], Vector]:
         """(A, b), with which the network computes A x + b here."""
-        matrix = affine_map(self._part.source, self._signs)
+        matrix = affine_map(self._part.source, self._pattern)
         return _vectors(matrix[:, :-1]), tuple(matrix[:, -1])
 
     @property
     def vertices(self) -> tuple[Vector, ...]:
         """The region's closure is the convex hull of these, plus the cone of `rays`."""
-        return tuple(dict.fromkeys(_vectors(self._part.user_points(self._polyhedron.vertices()))))
+        vertices = _vectors(self._part.user_points(self._polyhedron.vertices()))
+        return vertices if self._part.free else vertices[:1]
 
     @property
     def rays(self) -> tuple[Vector, ...]:
@@ -76,7 +94,7 @@ class Region:
 
     @property
     def volume(self) -> Fraction | float:
-        """A fraction, or infinity."""
+        """A fraction, or infinity. On a slice, it is measured in the free inputs."""
         volume = self._polyhedron.volume()
         return volume if isinstance(volume, float) else volume * self._part.unit_volume
 
@@ -84,102 +102,108 @@ class Region:
     def _polyhedron(self) -> Polyhedron:
         return self._block.polyhedron(self._index)
 
+    @property
+    def distance_squared(self) -> Fraction | None:
+        """From `point` to the nearest wall, or None if there is no wall. Only a clamp makes a box a wall."""
+        nearest = self.nearest_wall(Budget(self._seconds))
+        return None if nearest is None else nearest.squared
+
+    def nearest_wall(self, budget: Budget) -> Distance | None:
+        from exactfd.geometry.distance import nearest_wall  # it needs scipy
+
+        part = self._part
+        found = nearest_wall(part.net, self._pattern, self._block.point(self._index), part.scale, budget)
+        distances = [] if found is None else [Distance(*found)]
+        point = self.point
+        clamp = part.source.domain()
+        for j in part.free:
+            distances += [Distance((point[j] - end) ** 2, None) for end in clamp.sides[j] if end is not None]
+        return min(distances, key=lambda distance: distance.squared, default=None)
+
+    @cached_property
+    def facet_search(self) -> "FacetSearch":
+        from exactfd.geometry.linear.facets import FacetSearch  # it needs the solver
+
+        return FacetSearch(self._part.net, self._pattern, self._part.domain)
+
+    @property
+    def inequalities(self) -> tuple[Inequality, ...]:
+        """One for each facet: those of gates in their order, and then the sides of the box."""
+        self.facet_search.run(Budget(self._seconds))
+        return self.inequalities_found()
+
+    def inequalities_found(self) -> tuple[Inequality, ...]:
+        """Those that `facet_search` has proved so far."""
+        found = []
+        for facet in self.facet_search.found if self._part.free else ():
+            row = facet.row
+            if self._part.fixed or self._part.source.input_map is not None:
+                row, _ = over_common_denominator(self._part.user_forms(row[None])[0])
+            *normal, offset = primitive(row.tolist())
+            found.append(Inequality(tuple(normal), offset, facet.gate))
+        return tuple(found)
+
+    @property
+    def neighbours(self) -> tuple["Region", ...]:
+        """The region across each facet that has a gate, in the order of `inequalities`."""
+        return self.find_neighbours(Budget(self._seconds))
+
+    def find_neighbours(self, budget: Budget) -> tuple["Region", ...]:
+        self.facet_search.run(budget)
+        point = self._block.point(self._index)
+        neighbours = []
+        for facet in self.facet_search.found:
+            if facet.gate is not None:
+                signs, across = self.facet_search.neighbour(facet, point, budget)
+                neighbours.append(_region_with(self._part, signs, across, self._seconds))
+        return tuple(neighbours)
+
     def __repr__(self) -> str:
         return f"<Region {self.label}>"
 
 
-class Regions(Sequence[Region]):
-    """All the regions of `network` in `domain`, in a fixed order."""
+def region_at(net: Network, point: Any, box: Any = None, *, budget: float | None = DEFAULT_SECONDS) -> Region:
+    """The region that holds a point. Nothing is enumerated, so any number of inputs will do.
 
-    def __init__(self, part: Restriction, blocks: list[Block]) -> None:
-        self.network = part.source
-        self.domain = part.box
-        self._part = part
-        self._blocks = blocks
-        self._starts = [0, *accumulate(map(len, blocks))]
+    Its `inequalities` and `neighbours` are found on request, and raise `OutOfBudget` after `budget` seconds.
 
-    def __len__(self) -> int:
-        return self._starts[-1]
-
-    def __iter__(self) -> Iterator[Region]:
-        return (region for block in self._blocks for region in _regions_of(self._part, block))
-
-    def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, slice):
-            return [self[i] for i in range(len(self))[index]]
-        position = range(len(self))[index]
-        k = bisect_right(self._starts, position) - 1
-        block, i = self._blocks[k], position - self._starts[k]
-        return Region(self._part, block, i, block.patterns(i, i + 1)[0])
-
-    @property
-    def patterns(self) -> np.ndarray:
-        """An int8 array with a row for each region's pattern."""
-        patterns = np.empty((len(self), self.network.gates), np.int8)
-        for block, start in zip(self._blocks, self._starts, strict=False):
-            patterns[start : start + len(block)] = block.patterns()
-        return patterns
-
-    @cached_property
-    def nonsmooth(self) -> int:
-        """How many regions are not parametrically smooth."""
-        return sum(int((block.faults() >= 0).sum()) for block in self._blocks)
-
-    def save(self, path: PathLike) -> None:
-        """Write a table of patterns, points, affine maps and volumes, as `exactfd regions --output` does."""
-        write_regions(path, self._part, self._blocks, Budget())
-
-    def __repr__(self) -> str:
-        return f"<{len(self):,} region{'s' * (len(self) != 1)} in {self.domain}>"
-
-
-def regions(
-    net: Network, box: Any = None, *, budget: float | None = DEFAULT_SECONDS, jobs: int | None = None
-) -> Regions:
-    """Every activation region that meets the interior of `box`: by default, all of R^n.
-
-    It raises `OutOfBudget` after `budget` seconds. `jobs` is the most threads to use; by default, one a core.
-
-    >>> net = Network([([[1], [-1]], [0, "1/3"]), ([[1, 0.5]], [1])])
-    >>> found = regions(net, box=(-1, 1))
-    >>> found, found[1].pattern, found[1].volume
-    (<3 regions in [-1, 1]>, (1, -1), Fraction(2, 3))
+    >>> net = Network([([[1, 0], [0, 1], [-1, -1]], [0, 0, 1]), ([[1, 2, 3]], [0])])
+    >>> region = region_at(net, [2, 3])
+    >>> region.distance_squared, region.inequalities[0], region.neighbours
+    (Fraction(4, 1), Inequality(normal=(1, 0), offset=0, gate=0), (<Region -+->, <Region +-->, <Region +++>))
     """
+    Budget(budget)  # refuses a wrong one now
     part = Restriction(net, box)
-    blocks = []
-    held = 0
-    for block in user_blocks(part, Budget(budget), jobs):
-        blocks.append(block)
-        held += block.nbytes
-        if held > MAX_HELD_BYTES:
-            raise TooLarge(
-                f"the patterns take more than {MAX_HELD_BYTES >> 30} GB: stream them with iter_regions"
-            )
-    return Regions(part, blocks)
+    given = fractions(net.as_points([point] if np.isscalar(point) else point))
+    if len(given) != 1:
+        raise InputError(f"expected one point of {net.inputs} coordinates, not {len(given)} points")
+    _check_inside(part, given[0])
+    inner = fractions(net.inner_points(given))[0, part.free] if part.free else np.array([Fraction(1, 2)])
+    signs = signs_at(part.net, inner[None])
+    pattern = region_patterns(part.net, signs)
+    suspects = (pattern == 0) & fed_gates(part.net, pattern)
+    gate = first_wall(part.net, pattern[0], suspects[0])
+    if gate >= 0:
+        raise InputError(
+            f"the point lies on the wall of {net.gate_name(gate)}, so in no region: move it a little"
+        )
+    return _region_with(part, signs[0], inner.copy, budget)
 
 
-def iter_regions(
-    net: Network, box: Any = None, *, budget: float | None = None, jobs: int | None = 1
-) -> Iterator[Region]:
-    """As `regions`, one at a time, in memory that does not grow with their number.
-
-    >>> next(iter_regions(Network.random((20, 20, 1)))).label
-    '--------------------'
-    """
-    part = Restriction(net, box)
-    blocks = user_blocks(part, Budget(budget), jobs)
-    return (region for block in blocks for region in _regions_of(part, block))
+def _check_inside(part: Restriction, point: np.ndarray) -> None:
+    clamp = part.source.domain()
+    for j, (low, high) in enumerate(part.box.sides):
+        if (low is not None and point[j] < low) or (high is not None and point[j] > high):
+            raise InputError(f"input {j + 1} of the point is outside {Box(((low, high),))}")
+        if low != high and point[j] in clamp.sides[j]:
+            raise InputError(f"the point lies on the wall of the clamp of input {j + 1}: move it a little")
 
 
-def user_blocks(part: Restriction, budget: Budget, jobs: int | None) -> Iterator[Block]:
-    """`stream`, for arguments as users give them."""
-    if jobs is not None and not (isinstance(jobs, int) and 0 < jobs <= MAX_THREADS):
-        raise InputError(f"jobs is {jobs!r}: expected a whole number from 1 to {MAX_THREADS:,}")
-    return stream(part.net, part.domain, budget, jobs or os.cpu_count() or 1)
-
-
-def _regions_of(part: Restriction, block: Block) -> Iterator[Region]:
-    return (Region(part, block, i, signs) for i, signs in enumerate(block.patterns()))
+def _region_with(
+    part: Restriction, signs: np.ndarray, point: Callable[[], np.ndarray], seconds: float | None
+) -> Region:
+    block = Listed(part.net, part.domain, signs[None], lambda _: point())
+    return Region(part, block, 0, block.patterns()[0], seconds)
 
 
 def _vectors(array: np.ndarray) -> tuple[Vector, ...]:

@@ -110,7 +110,7 @@ class Restriction:
     @property
     def unit_volume(self) -> Fraction:
         """That of the unit cube of the free inputs' inner coordinates, in the user's units."""
-        return 1 / abs(math.prod(self.scale))
+        return 1 / abs(math.prod(self.scale.tolist(), start=Fraction(1)))
 
     @cached_property
     def _scale(self) -> np.ndarray:

@@ -1,15 +1,18 @@
 """Which sign patterns are parametrically smooth: a gate at 0 is a fault if its kink reaches an output."""
 
 from collections.abc import Iterator
+from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from exactfd.core.circuit import Circuit
-from exactfd.core.layer import DenseLayer
+from exactfd.core.layer import DenseLayer, SparseLayer
 from exactfd.geometry.formal import FormalValues
 from exactfd.geometry.maxima import region_patterns
 
 _ENTRIES = 1 << 22  # of the layers, over all the patterns that are worked on at once
+_KNOWN_LINKS: WeakKeyDictionary[SparseLayer, tuple[Any, np.ndarray, Any]] = WeakKeyDictionary()
 
 
 def nonsmooth(net: Circuit, signs: np.ndarray, points: np.ndarray | None = None) -> np.ndarray:
@@ -32,7 +35,7 @@ def nonsmooth(net: Circuit, signs: np.ndarray, points: np.ndarray | None = None)
 
 def _faults_in_graph(net: Circuit, signs: np.ndarray, points: np.ndarray | None) -> np.ndarray:
     faults = np.full(len(signs), -1)
-    for rows in _chunks(net, kinks(net, signs, points).any(axis=1)):
+    for rows in _chunks(net, kinks(net, signs, points)):
         formal = FormalValues(net)
         inputs = formal.inputs(len(rows), None if points is None else points[rows])
         wanted = _upstream(net, signs[rows], np.zeros(signs[rows].shape, bool), outputs=True)
@@ -44,9 +47,9 @@ def _faults_in_graph(net: Circuit, signs: np.ndarray, points: np.ndarray | None)
 
 def kinks(net: Circuit, patterns: np.ndarray, points: np.ndarray | None) -> np.ndarray:
     """Which gates are 0, but not for all values of the parameters."""
-    zero = patterns == 0
+    zero = (patterns == 0) & fed_gates(net, patterns)
     found = np.zeros(patterns.shape, bool)
-    for rows in _chunks(net, zero.any(axis=1)):
+    for rows in _chunks(net, zero):
         formal = FormalValues(net)
         inputs = formal.inputs(len(rows), None if points is None else points[rows])
         wanted = _upstream(net, patterns[rows], zero[rows], outputs=False)
@@ -54,8 +57,39 @@ def kinks(net: Circuit, patterns: np.ndarray, points: np.ndarray | None) -> np.n
     return found
 
 
-def _chunks(net: Circuit, chosen: np.ndarray) -> Iterator[np.ndarray]:
-    rows = np.flatnonzero(chosen)
+def fed_gates(net: Circuit, signs: np.ndarray) -> np.ndarray:
+    """Which gates an input or the constant reaches. That rules out most zeros at little cost."""
+    fed = np.empty(signs.shape, bool)
+    step = max(1, _ENTRIES // max(net.architecture))
+    for start in range(0, len(signs), step):
+        rows = slice(start, start + step)
+        units = np.ones((net.inputs, len(signs[rows])), bool)
+        for depth, layer in enumerate(net.layers):
+            if isinstance(layer, DenseLayer):
+                units = np.repeat([units.any(axis=0) | layer.has_bias], layer.width, axis=0)
+            else:
+                _, has_constant, other_links = _links(layer)
+                units = other_links @ units | has_constant[:, None]
+            own = net.gates_of(depth)
+            fed[rows, own] = units[: layer.gates].T
+            units[: layer.gates] &= signs[rows, own].T >= 0
+    return fed
+
+
+def _links(layer: SparseLayer) -> tuple[Any, np.ndarray, Any]:
+    """In booleans: which units read which, which read the constant, and what the other units read."""
+    if layer not in _KNOWN_LINKS:
+        links = layer.with_terms(np.ones(len(layer.values), bool))
+        has_constant = links[:, [-1]].toarray().ravel()
+        other_links = links[:, :-1].multiply(~has_constant[:, None]).tocsr()
+        other_links.eliminate_zeros()
+        _KNOWN_LINKS[layer] = links[:, :-1], has_constant, other_links
+    return _KNOWN_LINKS[layer]
+
+
+def _chunks(net: Circuit, gates: np.ndarray) -> Iterator[np.ndarray]:
+    """The numbers of the rows in which some gate is chosen, a few at a time."""
+    rows = np.flatnonzero(gates.any(axis=1))
     step = max(1, _ENTRIES // (net.products + net.hidden + net.inputs))
     for start in range(0, len(rows), step):
         yield rows[start : start + step]
@@ -73,8 +107,7 @@ def _upstream(net: Circuit, signs: np.ndarray, gates: np.ndarray, outputs: bool)
         if isinstance(layer, DenseLayer):
             units = np.repeat(units.any(axis=1, keepdims=True), layer.fan_in, axis=1)
         else:
-            links = layer.with_terms(np.ones(len(layer.values), np.float32))
-            units = (units.astype(np.float32) @ links)[:, :-1] > 0
+            units = units @ _links(layer)[0]
     return wanted[::-1]
 
 

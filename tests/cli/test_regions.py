@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from exactfd.geometry import region
+from exactfd.geometry import listing
 from tests import reference
 from tests.cases import CASES, random_case
 
@@ -67,18 +67,18 @@ def test_the_budget_gives_a_lower_bound_and_no_file(cli, tmp_path):
 
 
 def test_a_slice_is_drawn_where_the_regions_cannot_be_counted(cli, tmp_path):
-    assert cli("regions", "30,4,1", "--box=0:1").status == 2
-    result = cli("regions", "30,4,1", "--box=0:1", "--plot", tmp_path / "r.svg")
+    assert cli("regions", "30,300,1", "--box=0:1").status == 2
+    result = cli("regions", "30,300,1", "--box=0:1", "--plot", tmp_path / "r.svg")
     assert (result.status, (tmp_path / "r.svg").exists()) == (3, True)
-    assert "corners" in result.err
+    assert "smaller box" in result.err
 
 
 def test_ctrl_c_gives_a_lower_bound(cli, monkeypatch):
-    def interrupted(*arguments, stream=region.stream):
+    def interrupted(*arguments, stream=listing.stream):
         yield next(stream(*arguments))
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(region, "stream", interrupted)
+    monkeypatch.setattr(listing, "stream", interrupted)
     result = cli("regions", "2,5,5,1")
     assert (result.status, result.out) == (3, "at least 60 regions in R^2\n")
 

@@ -16,8 +16,8 @@ from exactfd.cli.main import CLOSED_PIPE, COMMANDS, INTERRUPTED
 from exactfd.core.budget import Budget
 from exactfd.formats.data import dialect
 from exactfd.formats.native import reader as native
-from exactfd.geometry.cutter import Cutter
-from exactfd.geometry.plan import Plan
+from exactfd.geometry.cutter.driver import Cutter
+from exactfd.geometry.cutter.plan import Plan
 from exactfd.symbolic import pieces
 
 HUGE = "1e999999999"
@@ -26,6 +26,8 @@ MANY = "9" * 20
 QUICK = {
     "dim 2,3,1": ["--certificate x.json"],
     "regions 2,3,1": ["--output x.csv", "--plot x.png", "--certificate x.json"],
+    "region 2,3,1 --at 1,2": [],
+    "boundary 3,3,2": ["--output x.ply", "--plot x.png"],
     "symmetries 2,3,1": ["--plot x.png"],
     "effective 1,3,1": ["--output x.csv", "--plot x.png"],
     "check certificate.json": [],
@@ -186,8 +188,8 @@ def test_counting_by_breakpoints_keeps_the_budget(cli):
 def test_the_cutter_pauses_soon_among_many_inputs():
     net = fd.Network.random((50, 50, 1))
     cutter = Cutter(Plan(net, net.inner_box()), Budget())
-    # With no time allowed, it returns at each pause. A region here takes over 0.1 ms.
-    assert 0 < max(len(cutter.take(8192, seconds=0)) for _ in range(10)) < 1000
+    # With no work allowed, it returns at each pause. A region here takes over 0.1 ms.
+    assert 0 < max(len(cutter.take(8192, work=0)) for _ in range(10)) < 1000
 
 
 def test_an_interrupt_that_numba_wraps(cli, monkeypatch):

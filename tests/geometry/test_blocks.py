@@ -9,7 +9,8 @@ import pytest
 from exactfd.core.budget import Budget
 from exactfd.core.numbers import fractions
 from exactfd.errors import OutOfBudget
-from exactfd.geometry import TooLarge, passes, regions, stream
+from exactfd.geometry import TooLarge, regions, stream
+from exactfd.geometry.cutter import threads
 from exactfd.network import Network, load
 from tests import reference
 from tests.cases import CASES
@@ -89,9 +90,8 @@ def test_more_walls_of_the_box_than_a_word_holds():
 @pytest.mark.parametrize(
     ("architecture", "box", "cause"),
     [
-        ((30, 2, 1), (-1, 1), "2\\^30 corners"),
+        ((30, 300, 1), (-1, 1), "smaller box"),
         ((70, 70, 1), None, "60 dimensions"),
-        ((70, 2, 1), (0, None), "60 dim"),
         ((24, 40, 40, 1), None, "too many vertices"),
     ],
 )
@@ -103,11 +103,12 @@ def test_what_can_never_end_is_refused(architecture, box, cause):
 
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_the_budget_ends_the_stream_and_its_threads(jobs):
-    net, threads = Network.random((4, 64, 64, 64, 1)), threading.active_count()
+    net = Network.random((4, 64, 64, 64, 1))
+    before = threading.active_count()
     with pytest.raises(OutOfBudget):
         for _ in stream(net, net.inner_box(), Budget(0.15), jobs):
             pass
-    assert threading.active_count() == threads
+    assert threading.active_count() == before
 
 
 def test_memory_does_not_grow():
@@ -131,10 +132,10 @@ def test_threads_give_the_same_order_wherever_they_take_over(first_block, monkey
         ("_FIRST_BLOCK", first_block),
         ("_LARGEST_BLOCK", first_block + 4),
         ("_SPLIT_CUTS", first_block % 5 + 1),
-        ("_ALONE_SECONDS", -1),
+        ("_WORK_ALONE", -1),
         ("_REGIONS_PER_DOUBT", 0),
     ):
-        monkeypatch.setattr(passes, name, value)
+        monkeypatch.setattr(threads, name, value)
     assert all(
         np.array_equal(patterns(*case, jobs=3), expected) for case, expected in zip(cases, alone, strict=True)
     )

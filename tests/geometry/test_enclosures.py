@@ -8,10 +8,10 @@ import pytest
 
 from exactfd.core.numbers import fractions
 from exactfd.geometry import regions
-from exactfd.geometry.cutter import Cutter
-from exactfd.geometry.locate import Locator
-from exactfd.geometry.plan import Plan
-from exactfd.geometry.state import RAY, cell_rows
+from exactfd.geometry.cutter.driver import Cutter
+from exactfd.geometry.cutter.locate import Locator
+from exactfd.geometry.cutter.plan import Plan
+from exactfd.geometry.cutter.state import RAY, cell_rows
 from exactfd.network import Network
 from tests import reference
 from tests.cases import CASES, random_case

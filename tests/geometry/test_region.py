@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from exactfd.errors import InputError, OutOfBudget
-from exactfd.geometry.region import iter_regions, regions
+from exactfd.geometry import iter_regions, regions
 from exactfd.network import Network
 from tests import reference
 from tests.cases import CASES, random_case

@@ -3,9 +3,9 @@ import pytest
 
 from exactfd.core.budget import Budget
 from exactfd.errors import InputError
-from exactfd.geometry import outlines as module
 from exactfd.geometry import regions
-from exactfd.geometry.outlines import outlines
+from exactfd.geometry.faces import outlines as module
+from exactfd.geometry.faces.outlines import outlines
 from exactfd.geometry.slices import slice_of
 from exactfd.network import Network
 from tests import reference

@@ -5,8 +5,9 @@ from matplotlib.figure import Figure
 from exactfd.errors import InputError
 from exactfd.network import Network
 from exactfd.plots.regions import plot_regions
-from tests import reference
+from tests import reference, reference_graphs
 from tests.cases import CASES
+from tests.graphs import GRAPHS
 
 UNDRAWABLE = ("thin box", "huge box")
 
@@ -55,8 +56,27 @@ def test_the_window_finds_parallel_walls_far_from_the_origin():
     assert drawn(Network([([[1, 0], [1, 0]], [-100, -101]), ([[1, 1]], None)])).get_title() == "3 regions"
 
 
+@pytest.mark.parametrize("slope", [1, -1])
+def test_darker_is_always_higher(slope):
+    (image,) = drawn(Network([([[1, 0]], [0]), ([[slope]], [0])]), (-1, 1)).images
+    assert sum(image.cmap(0.0)) > sum(image.cmap(1.0))
+
+
+def test_a_picture_shows_no_wall_between_the_losers_of_a_maximum():
+    ax = drawn(GRAPHS["maximum_of_four"], (-9, 9))
+    segments = [segment for walls in ax.collections for segment in walls.get_segments()]
+    assert segments
+    for a, b in segments:
+        step = 1e-6 * np.array([a[1] - b[1], b[0] - a[0]])
+        sides = [
+            reference_graphs.choices_at(GRAPHS["maximum_of_four"], (a + b) / 2 + s * step) for s in (1, -1)
+        ]
+        assert sides[0] != sides[1]
+
+
 def test_slices_say_where_they_are():
     net = Network.random((4, 5, 3))
     assert drawn(net, (0, 1)).get_title().endswith("at $x_3 = 0.5$, $x_4 = 0.5$")
+    assert drawn(net, "1:1,0:1,2:2,0:1").get_xlabel() == "$x_2$"
     assert drawn(net, None, np.identity(4)[:2]).get_title().endswith("on the line")
     assert drawn(net, (0, 1), np.identity(4)[:3]).get_title().endswith("on the plane")

@@ -1,14 +1,14 @@
 """exactfd regions: count, list or draw the activation regions."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 import numpy as np
 
 from exactfd.cli import options
-from exactfd.cli.output import NO_SINGLE_VALUE, note, print_json, progress_bar
+from exactfd.cli.output import NO_SINGLE_VALUE, counts, note, print_json, progress_bar
+from exactfd.cli.point_options import points_through, through_option, where
 from exactfd.core.budget import Budget
 from exactfd.core.files import check_writable
 from exactfd.errors import InputError, OutOfBudget
@@ -26,27 +26,26 @@ class _Tally:
     nonsmooth: int = 0
     fault: int = -1  # a gate that makes some region non-smooth
     complete: bool = False
+    f_vector: tuple[int, ...] | None = None
 
     def add(self, faults: np.ndarray) -> None:
         gates = faults[faults >= 0]
         if len(gates) and not self.nonsmooth:
             self.fault = int(gates[0])
-        self.count, self.nonsmooth = self.count + len(faults), self.nonsmooth + len(gates)
+        self.count += len(faults)
+        self.nonsmooth += len(gates)
         self.budget.report(f"{self.count:,} regions")
 
 
 @click.command()
 @click.argument("name", metavar="NET")
 @options.box_option
+@click.option("--faces", is_flag=True, help="Count the faces of every dimension too.")
 @click.option(
     "--output", metavar="FILE", help="Write patterns, points, affine maps and volumes: .csv or .tsv."
 )
 @options.plot_option
-@click.option(
-    "--through",
-    metavar="P;Q[;R]",
-    help="Keep to the line or plane through these points, as in '0,0,0;1,0,2', or through those in a file.",
-)
+@through_option
 @options.certificate_option
 @options.budget_option
 @click.option("--jobs", type=click.IntRange(min=1), help="Threads.  [default: one a core]")
@@ -55,6 +54,7 @@ class _Tally:
 def command(
     name: str,
     box: str | None,
+    faces: bool,
     output: str | None,
     plot: str | None,
     through: str | None,
@@ -65,8 +65,6 @@ def command(
     **source: Any,
 ) -> int:
     """Count, list or draw the activation regions of NET: a file, or an architecture such as 2,16,16,1."""
-    from exactfd.rank.univariate import shallow
-
     if through is not None and (output, certificate) != (None, None):
         raise InputError(
             "--output and --certificate are about whole regions, so they cannot go with --through"
@@ -77,59 +75,65 @@ def command(
         check_table_name(output)
     check_writable(output, plot, certificate)
     net = options.open_network(name, **source)
-    domain, points = net.domain(box), None if through is None else _points(through, net.inputs)
+    domain = net.domain(box)
+    points = points_through(through, net.inputs)
     unwritten = [path for path in (plot, output, certificate) if path is not None]
+    finished = False
     with progress_bar() as progress:
         tally = _Tally(net, Budget(budget, progress))
         try:
             if plot is not None:
                 _draw(plot, tally, box, points)
                 unwritten.remove(plot)
-            if points is not None:
-                _count_on_slice(tally, box, points)
-            elif output is None and net.is_chain and shallow.applies(net) and not domain.fixed:
-                # Sorting counts them without spelling out n^2 signs.
-                tally.add(np.array(shallow.Shallow(net, net.inner_box(box), tally.budget).faults))
-            else:
-                _enumerate(tally, box, jobs, output)
+            _count(tally, box, points, jobs, output)
             tally.complete = True
+            unwritten.clear()
+            if faces:
+                _count_faces(tally, box, points)
+            finished = True
         except (OutOfBudget, KeyboardInterrupt, InputError) as error:
-            # With the picture saved, regions that are too many to count are no fault of the input.
-            if isinstance(error, InputError) and (plot is None or unwritten):
+            # With the picture saved or the count known, what is too large to find is no fault of the input.
+            has_result = tally.complete or (plot is not None and not unwritten)
+            if isinstance(error, InputError) and not has_result:
                 raise
             tally.count = max(tally.count, 1)
-            note(
-                f"Stopped: {str(error) or 'interrupted'}."
-                + "".join(f" {p} was not written." for p in unwritten)
-            )
+            missing = "".join(f" {path} was not written." for path in unwritten)
+            note(f"Stopped: {str(error) or 'interrupted'}.{missing}")
     if certificate is not None and tally.complete:
         from exactfd.certificates import write_regions
 
         write_regions(certificate, net, box, tally.count, tally.nonsmooth)
-    place = f"in {domain}" if points is None else f"on the {'line' if len(points) == 2 else 'plane'}"
-    _print(tally, place, as_json)
-    return 0 if tally.complete else NO_SINGLE_VALUE
-
-
-def _points(text: str, inputs: int) -> Any:
-    """Points as typed, or from the file of that name."""
-    if ";" in text:
-        return [point.strip(" ()[]").replace(",", " ").split() for point in text.strip("; ").split(";")]
-    if not Path(text[:4096]).suffix[1:].isalpha():
-        raise InputError("--through: expected a file, or points with semicolons between them, in quotes")
-    from exactfd.formats import read_points
-
-    return read_points(text, inputs)
+    for text in net.notes:
+        note(text)
+    if as_json:
+        print_json(_as_json(tally, faces))
+    else:
+        _print(tally, where(domain, points))
+    return 0 if finished else NO_SINGLE_VALUE
 
 
 def _draw(path: str, tally: _Tally, box: str | None, points: Any) -> None:
     from exactfd.geometry.slices import slice_of
     from exactfd.plots.canvas import figure
     from exactfd.plots.regions import draw_slice
+    from exactfd.plots.slices import figure_size
 
     section = slice_of(tally.net, box, points)
-    with figure(path, (7.0, 4.6 if len(section.window.sides) == 1 else 6.0)) as canvas:
+    with figure(path, figure_size(section)) as canvas:
         draw_slice(section, canvas.subplots(), tally.budget, marked=points is not None)
+
+
+def _count(tally: _Tally, box: str | None, points: Any, jobs: int | None, output: str | None) -> None:
+    from exactfd.rank.univariate import shallow
+
+    net = tally.net
+    if points is not None:
+        _count_on_slice(tally, box, points)
+    elif output is None and net.is_chain and shallow.applies(net) and not net.domain(box).fixed:
+        # Sorting counts them without spelling out n^2 signs.
+        tally.add(np.array(shallow.Shallow(net, net.inner_box(box), tally.budget).faults))
+    else:
+        _enumerate(tally, box, jobs, output)
 
 
 def _count_on_slice(tally: _Tally, box: str | None, points: Any) -> None:
@@ -144,7 +148,7 @@ def _count_on_slice(tally: _Tally, box: str | None, points: Any) -> None:
 def _enumerate(tally: _Tally, box: str | None, jobs: int | None, output: str | None) -> None:
     from exactfd.geometry import Restriction
     from exactfd.geometry.export import write_regions
-    from exactfd.geometry.region import user_blocks
+    from exactfd.geometry.listing import user_blocks
 
     def counted(block: "Block") -> "Block":
         tally.add(block.faults())
@@ -159,13 +163,24 @@ def _enumerate(tally: _Tally, box: str | None, jobs: int | None, output: str | N
         write_regions(output, part, map(counted, blocks), tally.budget)
 
 
-def _print(tally: _Tally, place: str, as_json: bool) -> None:
-    for text in tally.net.notes:
-        note(text)
-    if as_json:
-        known = {"count": tally.count, "nonsmooth": tally.nonsmooth}
-        print_json((known if tally.complete else dict.fromkeys(known)) | {"lower": tally.count})
-        return
+def _count_faces(tally: _Tally, box: str | None, points: Any) -> None:
+    from exactfd.geometry.faces.subdivision import f_vector
+    from exactfd.geometry.slices import restricted
+
+    part, inside = restricted(tally.net, box, points)
+    tally.f_vector = f_vector(part, tally.budget, inside)
+
+
+def _as_json(tally: _Tally, faces: bool) -> dict[str, Any]:
+    result: dict[str, Any] = {"count": None, "nonsmooth": None, "lower": tally.count}
+    if tally.complete:
+        result.update(count=tally.count, nonsmooth=tally.nonsmooth)
+    if faces:
+        result["f_vector"] = tally.f_vector
+    return result
+
+
+def _print(tally: _Tally, place: str) -> None:
     least = "" if tally.complete else "at least "
     click.echo(f"{least}{tally.count:,} region{'s' * (tally.count != 1)} {place}")
     if tally.nonsmooth:
@@ -173,3 +188,5 @@ def _print(tally: _Tally, place: str, as_json: bool) -> None:
             f"{least}{tally.nonsmooth:,} not parametrically smooth: "
             f"{tally.net.gate_name(tally.fault)} is 0 on a whole region"
         )
+    if tally.f_vector is not None:
+        click.echo(f"faces, from vertices up: {counts(tally.f_vector)}")

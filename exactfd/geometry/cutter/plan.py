@@ -8,11 +8,11 @@ from flint import fmpz_mat
 
 from exactfd.core.box import Box
 from exactfd.core.circuit import Circuit
-from exactfd.geometry.enclosures import HUGE, MARGIN_TERMS, ROUNDOFF, TINY
-from exactfd.geometry.gated import INPUTS, GatedLayer, gated_layers, source_widths, with_gates_in_front
-from exactfd.geometry.integers import quotients
-from exactfd.geometry.root import Root, spanning_gates
-from exactfd.geometry.state import WORD
+from exactfd.geometry.cutter.enclosures import HUGE, enclosed_forms, enclosed_rays
+from exactfd.geometry.cutter.gated import INPUTS, GatedLayer, gated_layers, source_widths, with_gates_in_front
+from exactfd.geometry.cutter.root import Root, spanning_gates
+from exactfd.geometry.cutter.state import WORD
+from exactfd.geometry.integers import primitive, quotients
 
 
 class LayerRow(NamedTuple):
@@ -26,6 +26,10 @@ class LayerRow(NamedTuple):
     inputs_read: int
     first_source_stage: int
     first_source_gate: int
+
+    @property
+    def gates(self) -> slice:
+        return slice(self.first_gate, self.first_gate + self.width)
 
 
 class StageRow(NamedTuple):
@@ -59,10 +63,10 @@ class Plan:
         floats = [self._kept_columns(layer, layer.rows.floats) for layer in self._gated]
         self.weights = np.concatenate([np.empty(0), *(matrix.T.ravel() for matrix in floats)])
         self.first_forms = enclosed_forms(floats[0] if floats else np.empty((0, self.root.size)))
-        self.widest = max((layer.width for layer in self._gated), default=0)
+        self.widest_window = max((matrix.shape[1] for matrix in floats), default=0)
         self._lay_out(floats)
 
-        self.twins = np.arange(self.gates + len(self.root.walls))
+        self.same_wall = np.arange(self.gates + len(self.root.walls))
         lengths = np.array([sum(map(abs, wall)) for wall in self.root.walls], object)
         self.scales = np.concatenate([np.full(self.gates, np.inf), quotients(lengths, 1)])
         self._exact: list[tuple[fmpz_mat, int]] = []
@@ -110,7 +114,7 @@ class Plan:
     def exact_layer(self, depth: int) -> tuple[fmpz_mat, int]:
         """A layer in integers, to multiply the numerators of its sources' forms; and its own denominator.
 
-        The first call also fills in the layer's `twins` and `scales`, which only degenerate networks need.
+        The first call also fills in its `same_wall` and `scales`, which only degenerate networks need.
         """
         while len(self._exact) <= depth:
             known = len(self._exact)
@@ -122,7 +126,7 @@ class Plan:
         numerators, denominator = layer.rows.integers
         numerators = self._kept_columns(layer, numerators)
         first = self.layer_list[depth].first_gate
-        self._find_twins(numerators, first)
+        self._match_walls(numerators, first)
         if depth:
             common = self._exact[depth - 1][1]
             window = range(layer.first_source, depth)
@@ -133,24 +137,11 @@ class Plan:
         self.scales[first : first + layer.width] = denominator if denominator < HUGE else math.inf
         return fmpz_mat(numerators.tolist()), denominator
 
-    def _find_twins(self, numerators: np.ndarray, first: int) -> None:
+    def _match_walls(self, numerators: np.ndarray, first: int) -> None:
+        """Gates with proportional rows have the same wall."""
         seen: dict[tuple[int, ...], int] = {}
         for gate, row in enumerate(numerators.tolist(), first):
             lead = next(filter(None, row), 0)
             if lead:
-                factor = math.gcd(*row) if lead > 0 else -math.gcd(*row)
-                primitive = tuple([weight // factor for weight in row])
-                self.twins[gate] = seen.setdefault(primitive, gate)
-
-
-def enclosed_forms(rounded: np.ndarray) -> np.ndarray:
-    """Correctly rounded forms, a row each, as the cutter stores them."""
-    margin = (rounded.shape[1] + MARGIN_TERMS + 1) * ROUNDOFF
-    return np.concatenate([rounded.T, np.abs(rounded.T) * margin + TINY])
-
-
-def enclosed_rays(rounded: np.ndarray) -> np.ndarray:
-    """Correctly rounded rays, a row each, as the cutter stores them."""
-    known = np.abs(rounded) < HUGE
-    errors = np.where(known, np.abs(rounded) * ROUNDOFF + TINY, np.inf)
-    return np.concatenate([np.where(known, rounded, 0), errors], axis=1)
+                wall = primitive(row if lead > 0 else [-weight for weight in row])
+                self.same_wall[gate] = seen.setdefault(wall, gate)

@@ -1,6 +1,5 @@
 """From a region's pattern back to its geometry, by following the cuts that lead to it."""
 
-import math
 from fractions import Fraction
 from functools import cached_property
 
@@ -10,15 +9,16 @@ from exactfd.core.box import Box
 from exactfd.core.budget import Budget
 from exactfd.core.circuit import Circuit
 from exactfd.core.layer import DenseLayer
-from exactfd.core.numbers import fractions, nearest_floats
-from exactfd.geometry.cutter import Cutter
-from exactfd.geometry.enclosures import HUGE, TINY
-from exactfd.geometry.integers import quotients
-from exactfd.geometry.measure import volume_with_error
-from exactfd.geometry.plan import Plan
+from exactfd.core.numbers import TINY, fractions, nearest_floats
+from exactfd.geometry.cutter.driver import Cutter
+from exactfd.geometry.cutter.enclosures import HUGE
+from exactfd.geometry.cutter.plan import Plan
+from exactfd.geometry.cutter.state import END, START, cell_rows
+from exactfd.geometry.cutter.volumes import volume_with_error
 from exactfd.geometry.points import signs_at
 from exactfd.geometry.polyhedron import Polyhedron
-from exactfd.geometry.state import AT_INFINITY, END, RAY, START, WALLS, cell_rows
+
+_PAST_FLOATS = Fraction(1 << 1024)
 
 
 class Locator:
@@ -34,7 +34,7 @@ class Locator:
 
     def visit(self, packed: np.ndarray, first: int, count: int = 1) -> np.ndarray:
         """Make packed[first + count - 1] the cutter's current cell; return a float ray inside each region."""
-        follows = first and packed[first - 1].tobytes() == self._at
+        follows = first > 0 and packed[first - 1].tobytes() == self._at
         self._at = None  # in case of Ctrl-C
         if not follows:
             self.cutter.restart(at=packed[first])
@@ -46,28 +46,6 @@ class Locator:
         if packed[i].tobytes() != self._at:
             self.visit(packed, i)
         return _current_cell(self.cutter)
-
-    def corners(self, packed: np.ndarray, i: int, blur: list[float]) -> list[tuple[list[float], list[int]]]:
-        """A region's vertices in floats, within about `blur` in each input, with their walls; rays NaN."""
-        self.visit(packed, i)
-        root, s, exact = self.plan.root, self.cutter.state, self.cutter.exact
-        corners = []
-        for row in cell_rows(s):
-            walls, stored = exact.walls(s, row), s.rays[row[RAY]].tolist()
-            (*xs, t), (*errors, t_error) = stored[: root.size], stored[root.size :]
-            if row[WALLS] & AT_INFINITY:
-                point = [math.nan] * len(xs)
-            elif 2 * t_error < t and all(
-                error + abs(x) / t * t_error < blur[j] * t
-                for j, x, error in zip(root.kept, xs, errors, strict=True)
-            ):
-                point = [x / t for x in xs]
-            else:
-                *numerators, denominator = exact.rays(s, [walls])[0]
-                point = quotients(np.array(numerators, object), denominator).tolist()
-            placed = dict(zip(root.kept, point, strict=True))
-            corners.append(([placed.get(j, 0.0) for j in range(len(blur))], walls))
-        return corners
 
     def volumes(self, packed: np.ndarray, indices: range, unit: Fraction, tolerance: float) -> np.ndarray:
         """Volumes times `unit`, in floats, for a bounded box in up to three inputs."""
@@ -89,13 +67,14 @@ class Locator:
 
         A centre in floats is kept, as short as will do, if its signs prove right.
         """
-        root, centres = self.plan.root, self.visit(packed, first, len(signs))
+        centres = self.visit(packed, first, len(signs))
         guesses = np.zeros((len(signs), self.plan.net.inputs))
         low, high = self._ends
         found = np.empty(guesses.shape, object)
         left = np.arange(len(signs))
         with np.errstate(all="ignore"):
-            guesses[:, root.kept] = centres[:, :-1] / centres[:, -1:]
+            guesses[:, self.plan.root.kept] = centres[:, :-1] / centres[:, -1:]
+            guesses[np.abs(guesses) < TINY] = 0  # an exact array holds no subnormal float
             for precision in (np.float32, np.float64):
                 tried = guesses[left].astype(precision).astype(np.float64)
                 good = ((low < tried) & (tried < high)).all(axis=1)
@@ -109,20 +88,17 @@ class Locator:
     @cached_property
     def _ends(self) -> np.ndarray:
         """A float that is strictly between the rounded ends of a side is strictly between the true ones."""
-        far = Fraction(1 << 1024)
         sides = self.plan.root.domain.sides
-        ends = [(-far if low is None else low, far if high is None else high) for low, high in sides]
-        return nearest_floats(np.array(ends, object)).T
+        lows = [-_PAST_FLOATS if low is None else low for low, _ in sides]
+        highs = [_PAST_FLOATS if high is None else high for _, high in sides]
+        return nearest_floats(np.array([lows, highs], object))
 
 
 def polyhedron_of(inequalities: np.ndarray, domain: Box, budget: Budget | None = None) -> Polyhedron:
-    """The part of a box where rows of integers [a | b] are not negative, which must have an interior.
-
-    Wall i of the result is row i, and those of the box follow.
-    """
+    """The part of a box where rows of integers [a | b] are not negative, which must have an interior."""
     rows = inequalities if len(inequalities) else np.zeros((1, len(domain.sides) + 1), object)
     lengths = [int(size).bit_length() for size in np.abs(rows).max(axis=1)]
-    shifts = np.array([[max(lengths) - length] for length in lengths], object)
+    shifts = np.array([[max(lengths) - length] for length in lengths], object)  # to bring them to one size
     layer = DenseLayer(rows << shifts, has_bias=True, relu=True)
     cutter = Cutter(Plan(Circuit([layer]), domain), budget)
     cutter.restart(at=np.full(len(cutter.state.pattern), -1))  # the positive side of every cut
@@ -131,5 +107,6 @@ def polyhedron_of(inequalities: np.ndarray, domain: Box, budget: Budget | None =
 
 
 def _current_cell(cutter: Cutter) -> Polyhedron:
+    root = cutter.plan.root
     walls = [cutter.exact.walls(cutter.state, row) for row in cell_rows(cutter.state)]
-    return Polyhedron(cutter.plan.root, cutter.exact.rays(cutter.state, walls), walls)
+    return Polyhedron(root, cutter.exact.rays(cutter.state, walls), walls)

@@ -1,15 +1,18 @@
-"""The signs of gates on a cell, and the cut of a cell by one gate: a step of double description."""
+"""The signs of gates on a cell, and the cut of a cell by one gate: a step of double description.
+
+The test for an edge is the combinatorial one of Fukuda and Prodon, "Double Description Method Revisited".
+"""
 
 import math
 
+import numpy as np
 from numpy import uint64 as at
 
-from exactfd.geometry.enclosures import between, compose, evaluate, is_too_small, signs_on_hull
-from exactfd.geometry.state import (
+from exactfd.geometry.cutter.enclosures import between, compose, evaluate, is_too_small, signs_on_hull
+from exactfd.geometry.cutter.state import (
     AT_INFINITY,
     COUNT,
     FAN_IN,
-    FEEDING,
     FIRST,
     FIRST_GATE,
     FIRST_SOURCE_GATE,
@@ -17,16 +20,19 @@ from exactfd.geometry.state import (
     FIRST_STAGE,
     INPUTS_READ,
     LAYER,
-    LIT,
     NEGATIVE,
+    NONZERO_OUTPUTS,
+    NONZERO_SOURCES,
     OFFSET,
     POSITIVE,
     RAY,
     WALLS,
     WIDTH,
     WORD,
+    Corners,
     State,
     count_bits,
+    first_bits,
     inner,
     lowest_bit,
 )
@@ -40,30 +46,34 @@ def enter(s: State, stage: int, start: int, end: int) -> int:
     if new_layer and layer:
         compose(s, layer)
     positive, negative = signs_on_hull(s, stage, start, end)
-    open_gates = (-1 ^ -2 << s.stages[stage, COUNT] - 1) & ~(positive | negative)
-    skips = layer == 0 or s.layers[layer, FAN_IN] > s.layers[layer - 1, WIDTH]
+    undecided = first_bits(s.stages[stage, COUNT]) & ~(positive | negative)
+    reads_further_back = s.layers[layer, FAN_IN] > s.layers[layer - 1, WIDTH]
     for i in range(start, end):
         row = s.cells[at(i)]
-        row[LIT] |= row[POSITIVE]
+        row[NONZERO_OUTPUTS] |= row[POSITIVE]
+        if new_layer and layer:
+            earlier = row[NONZERO_SOURCES] if reads_further_back else 0
+            row[NONZERO_SOURCES] = earlier | row[NONZERO_OUTPUTS]
         if new_layer:
-            row[FEEDING] = (row[FEEDING] if skips else 0) | (row[LIT] if layer else 0)
-            row[LIT] = 0
-        row[POSITIVE], row[NEGATIVE] = positive | open_gates, negative | open_gates
-    return open_gates
+            row[NONZERO_OUTPUTS] = 0
+        row[POSITIVE] = positive | undecided
+        row[NEGATIVE] = negative | undecided
+    return undecided
 
 
 @inner
 def settle(s: State, stage: int, start: int, end: int) -> bool:
     """Decide what can be decided of the signs in doubt at these rays. Return whether any are left."""
-    first, left = s.stages[stage, FIRST], 0
+    first = s.stages[stage, FIRST]
+    left = 0
     for i in range(start, end):
         row = s.cells[at(i)]
-        positive, negative = row[POSITIVE], row[NEGATIVE]
+        positive = row[POSITIVE]
+        negative = row[NEGATIVE]
         doubts = positive & negative
         while doubts:
             bit = lowest_bit(doubts)
-            mask = 1 << bit
-            doubts ^= mask
+            doubts ^= 1 << bit
             value, bound = evaluate(s.forms, first + bit, s.rays, row[RAY])
             if not bound < abs(value) < math.inf:
                 size = abs(value) + bound
@@ -72,30 +82,34 @@ def settle(s: State, stage: int, start: int, end: int) -> bool:
                     value = 0.0
             positive ^= int(value <= 0) << bit  # a NaN leaves both bits set
             negative ^= int(value >= 0) << bit
-        row[POSITIVE], row[NEGATIVE] = positive, negative
+        row[POSITIVE] = positive
+        row[NEGATIVE] = negative
         left |= positive & negative
     return left != 0
 
 
 @inner
 def _from_structure(s: State, layer: int, gate: int, i: int) -> float:
-    """A number with a gate's sign at a ray, if that follows without arithmetic; otherwise NaN."""
+    """A number with a gate's sign at a ray, if that follows without arithmetic; otherwise NaN.
+
+    It does if the ray is on the same wall already, or if all that the gate reads is 0 there.
+    """
     row = s.cells[at(i)]
     for w in range(len(row) - WALLS):
         word = row[at(WALLS + w)]
         while word:
             bit = lowest_bit(word)
             word ^= 1 << bit
-            if s.twins[at(s.owners[at(w * WORD + bit)])] == s.twins[at(gate)]:
+            if s.same_wall[at(s.owners[at(w * WORD + bit)])] == s.same_wall[at(gate)]:
                 return 0.0
     width = s.layers[layer, WIDTH]
     column = s.layers[layer, OFFSET] + gate - s.layers[layer, FIRST_GATE]
     for k in range(s.layers[layer, INPUTS_READ]):
-        if row[FEEDING] >> k & 1 and s.weights[at(column + k * width)] != 0:
+        if row[NONZERO_SOURCES] >> k & 1 and s.weights[at(column + k * width)] != 0:
             return math.nan
     first_source = s.layers[layer, FIRST_SOURCE_GATE] - s.layers[layer, INPUTS_READ]
     for stage in range(s.layers[layer, FIRST_SOURCE_STAGE], s.layers[layer, FIRST_STAGE]):
-        word = row[FEEDING] & s.pattern[at(2 * stage)]
+        word = row[NONZERO_SOURCES] & s.pattern[at(2 * stage)]
         while word:
             bit = lowest_bit(word)
             word ^= 1 << bit
@@ -120,50 +134,78 @@ def free_slot(s: State, start: int, end: int) -> int:
 
 
 @inner
-def cross(s: State, gate: int, bit: int, start: int, end: int, limit: int) -> int:
+def cross(s: State, corners: Corners | None, gate: int, bit: int, start: int, end: int, limit: int) -> int:
     """Append a ray to the cell for each edge that a gate's wall crosses. Return the new end, or -1.
 
     A new ray has each sign that the edge's ends agree on; the others are left in doubt.
     """
-    cells, d, words = s.cells, len(s.forms) >> 1, s.cells.shape[1] - WALLS
-    above, below, walls, near = s.lists[0], s.lists[1], s.lists[2], s.lists[3]
+    cells = s.cells
+    d = len(s.forms) >> 1
+    words = cells.shape[1] - WALLS
+    above = s.lists[0]
+    below = s.lists[1]
+    walls_below = s.lists[2]
+    candidates = s.lists[3]
     ups = downs = 0
     for i in range(start, end):
-        up, down = cells[at(i), POSITIVE] >> bit & 1, cells[at(i), NEGATIVE] >> bit & 1
-        above[at(ups)], below[at(downs)], walls[at(downs)] = i, i, cells[at(i), WALLS]
-        ups, downs = ups + up, downs + down
-        value, s.values[1, at(i)] = evaluate(s.forms, gate, s.rays, cells[at(i), RAY])
+        up = cells[at(i), POSITIVE] >> bit & 1
+        down = cells[at(i), NEGATIVE] >> bit & 1
+        # Each ray is written to both lists and kept where it belongs, which avoids a branch.
+        above[at(ups)] = i
+        below[at(downs)] = i
+        walls_below[at(downs)] = cells[at(i), WALLS]
+        ups += up
+        downs += down
+        value, bound = evaluate(s.forms, gate, s.rays, cells[at(i), RAY])
         s.values[0, at(i)] = max(value * (up - down), 0.0) if abs(value) < math.inf else math.inf
+        s.values[1, at(i)] = bound
     new = end
     for p in range(ups):
-        a, count = at(above[p]), 0
-        own = cells[a, WALLS]
+        a = at(above[p])
+        own_walls = cells[a, WALLS]
+        count = 0
         for q in range(downs):
-            shared = count_bits(own & walls[q])
+            shared = count_bits(own_walls & walls_below[q])
             if words > 1:
                 for w in range(WALLS + 1, WALLS + words):
                     shared += count_bits(cells[a, at(w)] & cells[at(below[q]), at(w)])
-            near[at(count)] = q
+            candidates[at(count)] = q
             count += shared >= d - 2
         # Up to three inputs, distinct walls are independent, so sharing d - 2 of them makes an edge.
         sure = d <= 4 or _is_simple(s, a)
         for q in range(count):
-            b = at(below[at(near[q])])
+            b = at(below[at(candidates[q])])
             if not (sure or _is_simple(s, b) or _is_edge(s, a, b, start, end)):
                 continue
             if new == limit:
                 return -1
-            for w in range(POSITIVE, WALLS):
-                cells[at(new), w] = cells[a, w] | cells[b, w]
-            for w in range(WALLS, WALLS + words):
-                cells[at(new), at(w)] = cells[a, at(w)] & cells[b, at(w)]
-            cells[at(new), RAY] = new
-            cells[at(new), POSITIVE] ^= 1 << bit
-            cells[at(new), NEGATIVE] ^= 1 << bit
-            fa, ea, fb, eb = s.values[0, a], s.values[1, a], s.values[0, b], s.values[1, b]
-            between(s.rays, new, cells[a, RAY], cells[b, RAY], fa, ea, fb, eb)
+            _add_ray(s, new, a, b, bit)
+            if corners is not None:
+                _share_zeros(corners.zeros, new, cells[a, RAY], cells[b, RAY])
             new += 1
     return new
+
+
+@inner
+def _add_ray(s: State, new: int, a: at, b: at, bit: int) -> None:
+    cells = s.cells
+    for w in range(POSITIVE, WALLS):
+        cells[at(new), w] = cells[a, w] | cells[b, w]
+    for w in range(WALLS, cells.shape[1]):
+        cells[at(new), at(w)] = cells[a, at(w)] & cells[b, at(w)]
+    cells[at(new), RAY] = new
+    cells[at(new), POSITIVE] ^= 1 << bit
+    cells[at(new), NEGATIVE] ^= 1 << bit
+    sizes = s.values[0]
+    bounds = s.values[1]
+    between(s.rays, new, cells[a, RAY], cells[b, RAY], sizes[a], bounds[a], sizes[b], bounds[b])
+
+
+@inner
+def _share_zeros(zeros: np.ndarray, new: int, a: int, b: int) -> None:
+    """A gate that keeps its sign along an edge vanishes inside it just if it does at both ends."""
+    for w in range(zeros.shape[1]):
+        zeros[at(new), w] = zeros[at(a), w] & zeros[at(b), w]
 
 
 @inner
@@ -192,10 +234,11 @@ def _is_edge(s: State, a: at, b: at, start: int, end: int) -> bool:
 @inner
 def copy_side(s: State, bit: int, side: int, start: int, end: int) -> int:
     """Push the part of a cut cell where a gate is negative (side 0) or positive (1). Return its end."""
-    cells, new = s.cells, end
+    cells = s.cells
+    new = end
     unwanted = NEGATIVE if side else POSITIVE
     for i in range(start, end):
-        for w in range(WALLS + 1):
+        for w in range(WALLS + 1):  # a loop of known length, which is unrolled
             cells[at(new), w] = cells[at(i), w]
         for w in range(WALLS + 1, cells.shape[1]):
             cells[at(new), at(w)] = cells[at(i), at(w)]

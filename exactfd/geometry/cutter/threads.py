@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from exactfd.core.budget import Budget
-from exactfd.geometry.cutter import Branch, Cutter
-from exactfd.geometry.plan import Plan
+from exactfd.core.budget import SECOND, Budget
+from exactfd.geometry.cutter.driver import Branch, Cutter
+from exactfd.geometry.cutter.plan import Plan
 
-_FIRST_BLOCK, _LARGEST_BLOCK = 512, 8192  # regions
+_FIRST_BLOCK = 512  # regions; a caller that needs only a few waits for no more
+_LARGEST_BLOCK = 8192  # by then, the overhead of a block is not felt
+_BLOCK_GROWTH = 4
 _SIGNS_PER_BLOCK = 1 << 22
-_PATIENT_SECONDS = 0.1  # a block is handed over unfilled after this long
-_ALONE_SECONDS = 0.02  # a shorter pass gains nothing from threads
+_BLOCK_WORK = 0.1 * SECOND  # a block is handed over unfilled after this much
+_WORK_ALONE = 0.02 * SECOND  # a shorter pass gains nothing from threads
 _REGIONS_PER_DOUBT = 30  # exact arithmetic holds the interpreter's lock, so with fewer, threads only contend
 _SPLIT_CUTS = 5  # up to 32 branches a split; each takes about 0.1 ms to start
 _BRANCHES_PER_JOB = 6  # branches differ widely in size
@@ -21,13 +23,17 @@ _BLOCKS_PER_TURN = 4
 
 
 def packed_blocks(plan: Plan, budget: Budget, jobs: int) -> Iterator[np.ndarray]:
-    largest = max(1, min(_LARGEST_BLOCK, _SIGNS_PER_BLOCK // max(plan.net.gates, 1)))
-    cutter, size, found, start = Cutter(plan, budget), min(_FIRST_BLOCK, largest), 0, budget.elapsed
+    largest = max(1, min(_LARGEST_BLOCK, _SIGNS_PER_BLOCK // max(plan.gates, 1)))
+    size = min(_FIRST_BLOCK, largest)
+    cutter = Cutter(plan, budget)
+    found = 0
     while not cutter.done:
-        if len(packed := cutter.take(size, seconds=_PATIENT_SECONDS)):
+        packed = cutter.take(size, work=_BLOCK_WORK)
+        if len(packed):
             yield packed
-        found, size = found + len(packed), min(4 * size, largest)
-        worthwhile = budget.elapsed - start > _ALONE_SECONDS and found > _REGIONS_PER_DOUBT * cutter.doubts
+        found += len(packed)
+        size = min(_BLOCK_GROWTH * size, largest)
+        worthwhile = cutter.work > _WORK_ALONE and found > _REGIONS_PER_DOUBT * cutter.doubts
         if jobs > 1 and worthwhile and not cutter.done:
             yield from _in_threads(cutter, largest, jobs)
             return
@@ -45,7 +51,7 @@ def _in_threads(first: Cutter, size: int, jobs: int) -> Iterator[np.ndarray]:
         cutter = branch if isinstance(branch, Cutter) else Cutter(first.plan, first.budget, branch)
         blocks: list[np.ndarray] = []
         while len(blocks) < _BLOCKS_PER_TURN and not (cutter.done or stopped):
-            blocks.append(cutter.take(size, seconds=_PATIENT_SECONDS))
+            blocks.append(cutter.take(size, work=_BLOCK_WORK))
         return cutter, blocks
 
     queue: list[Any] = [first, *first.split(_SPLIT_CUTS)]
@@ -53,9 +59,11 @@ def _in_threads(first: Cutter, size: int, jobs: int) -> Iterator[np.ndarray]:
         try:
             while queue:
                 for i, entry in enumerate(queue[: _BRANCHES_PER_JOB * jobs]):
-                    queue[i] = entry if isinstance(entry, Future) else pool.submit(turn, entry)
-                cutter, blocks = queue[0].result()
-                queue[:1] = [] if cutter.done else [cutter, *cutter.split(_SPLIT_CUTS)]
+                    if not isinstance(entry, Future):
+                        queue[i] = pool.submit(turn, entry)
+                cutter, blocks = queue.pop(0).result()
+                if not cutter.done:
+                    queue[:0] = [cutter, *cutter.split(_SPLIT_CUTS)]
                 yield from filter(len, blocks)
         finally:
             stopped = True

@@ -82,7 +82,7 @@ class Descent:
         points = starts + _INSET * self.rng.normal(size=starts.shape)
         places, sides = self._literals(cube)
         found, steps = _walk(*rows, self._metric, self.low, self.high, places, sides, points)
-        self._work += _CALL_COST + steps * (products + 20 * int(model.offsets[depth]))
+        self._work += _CALL_COST + steps * (products // 3 + 10 * int(model.offsets[depth]))
         if found < 0 or not np.isfinite(points[found]).all():
             return None
         self._work += 8 * _CALL_COST + _INPUT_COST * model.net.inputs + _SIGNS_COST * model.net.products

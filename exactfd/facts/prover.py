@@ -27,7 +27,7 @@ from exactfd.network import Network
 Search = Iterator[float]
 """Work on one cube. It often yields the operations that it has done since it last did."""
 
-_TURN = 6e6  # operations that a cube gets before the next has its turn: some 16 small linear programs
+_TURN = 4e6  # operations that a cube gets before the next has its turn: some 16 small linear programs
 _STARTS = 12  # of gradient descent: together they cost less than one linear program
 _MAX_HALVED_INPUTS = 8  # with more, halving boxes is slower than branching on gates
 _HALVINGS = 128  # between two descents
@@ -36,7 +36,7 @@ _FEW_GATES = 32  # with so few, branching often beats halving; with four times a
 _MAX_HELD = 20_000_000  # matrix entries of all the paused searches
 _CUBE_COST = 10_000  # operations to sort a cube, queue it and look it up
 _QUANTISING_COST = 400  # operations for each entry
-_RELAXATION_COST = 1e6  # operations to set up a linear program, besides 20 for each entry
+_RELAXATION_COST = 3e5  # operations to set up a linear program, besides 20 for each entry
 
 
 class Prover:

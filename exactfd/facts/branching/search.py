@@ -14,7 +14,7 @@ from exactfd.facts.signs import ALL, NEGATIVE, POSITIVE, at, bits, unpack
 
 _SLACK = 1e-6  # a part below this is 0 to the LP solver, whose margins are 1
 _DEEPER = 4.0  # an error counts so much more with each layer: at depth 6 that makes trees a third the size
-_NODE_COST = 150_000  # operations of a node besides its linear program
+_NODE_COST = 70_000  # operations of a node besides its linear program
 _FACT_COST = 100  # operations to try one known fact on a node
 _EXACT_COST = 30  # operations for each entry of the relaxation, to round and test multipliers
 

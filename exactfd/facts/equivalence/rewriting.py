@@ -116,7 +116,8 @@ class Rewriter:
                 new.append(steps.Scale(f"{name}.leak", (-1,), _slopes(step, slopes, f"{name}.leak")))
                 parts.append(1)
                 indices = np.where(states == OFF, states.size + places, indices)
-            step = replace(step, slopes=_slopes(step, slopes[unstable], name))
+            if len(unstable):
+                step = replace(step, slopes=_slopes(step, slopes[unstable], name))
         if len(unstable):
             indices.flat[unstable] = states.size * len(parts) + np.arange(len(unstable))
             new.append(steps.Select(f"{name}.unstable", (-len(new),), unstable))

@@ -27,7 +27,7 @@ from exactfd.network import Network
 _MAX_CUBES = 4096  # given to the prover at once: it must get round all of them in a short budget
 _GRACE = 0.5  # seconds past the deadline for counting what has been proved
 _ENTRY_COST = 40  # operations for each entry of the layers in a survey, besides one for each 64 patterns
-_VECTOR_COST = 2000  # operations for each entry of a vector, to reduce it and to analyse it
+_VECTOR_COST = 500  # operations for each entry of a vector, to reduce it and to analyse it
 
 
 class _Conditional(NamedTuple):
@@ -157,7 +157,7 @@ class UpperBound:
             for key, vector in self._conditional.items()
             if not any(map(patterns.where, vector.cubes))
         }
-        yield 1e6 + 2 * gates.size + self.net.products * (_ENTRY_COST + len(sample.everywhere))
+        yield 3e5 + 2 * gates.size + self.net.products * (_ENTRY_COST + len(sample.everywhere))
         candidates = Candidates(sample, self._span.p)
         for vector in candidates.vectors(conjectures.unused):
             while vector is not None and not self._analyse(vector, patterns):

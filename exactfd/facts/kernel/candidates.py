@@ -24,8 +24,8 @@ _MAX_RANK = 64  # of an exact nullspace, which cannot be interrupted
 _MAX_BLOCK = 1 << 18  # exact numbers in one step of an expansion
 _MAX_MIXED = 1 << 23  # entries of all the mixings within one group of units, which are held in memory
 _MAX_USES = 64  # entries of a parameter whose unit vector is analysed by cases
-_CALL_COST = 50_000  # operations to look at one unit, besides the next two
-_SET_COST = 100  # operations to compare two sets of patterns
+_CALL_COST = 10_000  # operations to look at one unit, besides the next two
+_SET_COST = 50  # operations to compare two sets of patterns
 _EXACT_COST = 300  # operations for each exact number of a block
 
 

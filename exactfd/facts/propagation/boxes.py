@@ -17,8 +17,9 @@ from exactfd.facts.signs import pack
 MAX_NODES = 2_000_000  # a certificate of that many boxes takes minutes to check
 _FINEST = 1 << 6  # a radius below which rounding hides any gain: the cube touches a region, or has one
 _HALVINGS = 24  # of one input, from ONE to _FINEST
+_PRODUCTS_AT_ONCE = 3  # in one operation, as they are vectorised
 _VISIT_COST = 30  # operations, for a node that is already there
-_UNIT_COST = 60  # operations for each unit of a propagation, besides its products
+_UNIT_COST = 15  # operations for each unit of a propagation, besides its products
 _INPUT, _UPPER_FIRST, _CHILD = range(3)  # the columns of `links`
 
 
@@ -151,7 +152,8 @@ def _deepen(
             if chunk == 0:
                 return top, False, work
             chunk -= 1
-            work += propagate(q, layout, box, forms, bounds, blame, fresh) + 3 * _UNIT_COST * len(bounds)
+            work += propagate(q, layout, box, forms, bounds, blame, fresh) // _PRODUCTS_AT_ONCE
+            work += 3 * _UNIT_COST * len(bounds)
             helps = _choose_input(bounds, blame, refuting, links[node])
             if not helps or box[coordinates + links[node, _INPUT]] <= _FINEST:
                 return top, True, work
@@ -167,7 +169,7 @@ def _deepen(
             half[coordinates + i] = radius
             half[-1] = child + upper
             if fresh:
-                work += propagate(q, layout, half, forms, bounds, blame, not fresh)
+                work += propagate(q, layout, half, forms, bounds, blame, not fresh) // _PRODUCTS_AT_ONCE
                 _settle(settled[child + upper], settled[node], bounds)
         if fresh:
             count[0] = child + 2

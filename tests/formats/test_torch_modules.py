@@ -341,6 +341,22 @@ def test_a_module_with_nothing_to_train_is_a_copy_for_inference():
     assert fd.load(module.requires_grad_(False)).parameters == 26
 
 
+@pytest.mark.parametrize(
+    "features",
+    [
+        lambda m, x: m.a(x).detach(),
+        torch.no_grad()(lambda m, x: m.a(x)),
+        lambda m, x: F.linear(x, m.a.weight.data, m.a.bias.data),
+    ],
+)
+def test_what_no_gradient_reaches_is_frozen(features):
+    module = built(
+        lambda: Custom(lambda m, x: m.c(features(m, x).relu()), a=nn.Linear(3, 4), c=nn.Linear(4, 2))
+    )
+    assert_agrees(fd.load(module), module, parameters=10)
+    assert fd.load(module, free="*").parameters == 26
+
+
 def test_forward_may_use_inference_mode():
     module = built(lambda: images(nn.Conv2d(2, 2, 2), nn.BatchNorm2d(2), nn.PReLU()), (2, 3, 3))
     wrapped = Custom(torch.inference_mode()(lambda m, x: m.net(x)), net=module)

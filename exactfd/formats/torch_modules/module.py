@@ -23,7 +23,7 @@ def from_module(module: Any, options: Options) -> Reading:
     _check_module(module)
     shape = checked_shape(options.input_shape or running.flat_input_shape(module), "input_shape")
     probe = running.as_input(module, np.random.default_rng(0).normal(size=(1, *shape)))
-    recorder = Recorder(module, probe)
+    recorder = Recorder(module, probe, running.trained_tensors(module, probe))
     with parsing(f"{type(module).__name__}.forward fails on a batch of shape {tuple(probe.shape)}"):
         outputs = running.named_outputs(_record(module, probe, recorder))
     names = [name for name, tensor in outputs.items() if not recorder.memory.is_constant(tensor)]

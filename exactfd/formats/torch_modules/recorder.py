@@ -37,7 +37,7 @@ _IDLE = {
 class Recorder(TorchDispatchMode):
     """`places` has the modules that are running, with the innermost last."""
 
-    def __init__(self, module: torch.nn.Module, probe: torch.Tensor) -> None:
+    def __init__(self, module: torch.nn.Module, probe: torch.Tensor, trained: list[torch.Tensor]) -> None:
         super().__init__()
         self.trace = Trace(probe.shape)
         self.memory = Memory()
@@ -47,11 +47,10 @@ class Recorder(TorchDispatchMode):
         self.memory.write(probe, self.trace.input)
         named = [(name, tensor) for name, tensor in module.named_parameters() if tensor.is_floating_point()]
         check_size([sum(tensor.numel() for _, tensor in named)], "the module")
-        # With nothing to train, the module is a copy for inference.
-        all_free = not any(tensor.requires_grad for _, tensor in named)
+        self._trained = set(trained)
         # Of tensors that share their memory, a trained one comes first, since it moves the others.
-        for name, tensor in sorted(named, key=lambda pair: not pair[1].requires_grad):
-            self._add_parameter(plain_name(name), tensor, all_free or tensor.requires_grad)
+        for name, tensor in sorted(named, key=lambda pair: pair[1] not in self._trained):
+            self._add_parameter(plain_name(name), tensor)
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -143,9 +142,9 @@ class Recorder(TorchDispatchMode):
             return None  # any function of frozen weights is a constant
         return result
 
-    def _add_parameter(self, name: str, tensor: torch.Tensor, free: bool) -> None:
+    def _add_parameter(self, name: str, tensor: torch.Tensor) -> None:
         if self.memory.is_constant(tensor):
-            self.memory.write(tensor, Expression.of(Weight.of(name, tensor, free)))
+            self.memory.write(tensor, Expression.of(Weight.of(name, tensor, tensor in self._trained)))
             self.parameter_names.append(name)
         elif (self.memory.labels(tensor) == CONSTANT).any():
             raise unsupported(f"parameter {name!r}", "it shares a part of its memory with another")
@@ -155,7 +154,7 @@ class Recorder(TorchDispatchMode):
         if not tensor.requires_grad or not tensor.numel() or not self.memory.is_constant(tensor):
             return
         if tensor.is_leaf and tensor._base is None:
-            self._add_parameter(f"unlisted{len(self.parameter_names) + 1}", tensor, free=True)
+            self._add_parameter(f"unlisted{len(self.parameter_names) + 1}", tensor)
         elif not tensor.is_leaf:
             reason = "it reads a tensor that was computed from parameters before `forward` began"
             self.memory.write(tensor, unsupported(place, reason))

@@ -103,6 +103,32 @@ def rows_at(module: torch.nn.Module, batch: np.ndarray, names: list[str]) -> np.
     return np.hstack(columns)
 
 
+def trained_tensors(module: torch.nn.Module, probe: torch.Tensor) -> list[torch.Tensor]:
+    """Those that a gradient reaches from any output. `detach` and `no_grad` stop it as `requires_grad` does.
+
+    If it reaches none, the module is set up for inference, and only the flags say what was trained.
+    """
+    parameters = list(module.parameters())
+    flagged = [tensor for tensor in parameters if tensor.requires_grad] or parameters
+    try:
+        with at_inference(module), torch.enable_grad():
+            outputs = named_outputs(module(probe.clone()))
+    except Exception:  # it runs only without gradients, or not at all, which the next run reports
+        return flagged
+    reached = [tensor for tensor in outputs.values() if tensor.is_leaf and tensor.requires_grad]
+    pending = [tensor.grad_fn for tensor in outputs.values()]
+    seen = set()
+    while pending:
+        node = pending.pop()
+        if node is None or node in seen:
+            continue
+        seen.add(node)
+        if hasattr(node, "variable"):
+            reached.append(node.variable)
+        pending += [earlier for earlier, _ in node.next_functions]
+    return reached or flagged
+
+
 def flat_input_shape(module: torch.nn.Module) -> Shape:
     """A module does not declare its input, so try the sizes that its matrices could take."""
     tensors = [*module.parameters(), *module.buffers()]

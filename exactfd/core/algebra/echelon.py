@@ -2,17 +2,25 @@
 
 import numpy as np
 
-from exactfd.core.algebra.modular import PRODUCT_WORK, add_product, matmul, power, reduce_into, u64
+from exactfd.core.algebra.modular import PRODUCT_WORK, TERMS, add_product, power, reduce_into, u64
+from exactfd.core.algebra.products import TILED_PRODUCT_WORK, accumulate, matmul
 from exactfd.core.budget import Budget
 from exactfd.core.jit import jit
 
 _CALL_WORK = 10_000
 _REWRITE = 8  # copying the form costs as much as adding so many rows
 
+# A block of rows is reduced by the form, brought to echelon form in smaller blocks, and merged.
+_FEW_ROWS = 32  # a block so small is eliminated row by row
+_WIDE = 768  # columns: with fewer, larger blocks gain nothing
+_PARTS = 6  # blocks of a larger block
+_MOST_ROWS = 4 * TERMS  # of a block: copying the form then costs little
+_STEP_PRODUCTS = 25 * 10**9  # in reducing a block, so that the clock is seen about every second
+
 
 def block_size(columns: int) -> int:
-    """Rows a step. Each step rewrites the whole form, so a large one takes more; never more than TERMS."""
-    return min(max(columns // 24, 32), 224)
+    """Rows to gather for one call of `add`, where they are found one by one. Each call rewrites the form."""
+    return min(max(columns // 24, _FEW_ROWS), 224)
 
 
 class Echelon:
@@ -24,7 +32,8 @@ class Echelon:
     """
 
     def __init__(self, columns: int, p: int) -> None:
-        self.columns, self.p = columns, p
+        self.columns = columns
+        self.p = p
         self.pivots = np.zeros(0, np.int64)
         self.free = np.arange(columns, dtype=np.int64)
         self.tail = np.zeros((0, columns), np.uint32)
@@ -42,9 +51,12 @@ class Echelon:
 
     def without_unused(self) -> tuple["Echelon", np.ndarray]:
         """The same rows on only the columns that they use, and which those are."""
-        used = np.flatnonzero(~(unused := self.unused))
-        form, kept = Echelon(len(used), self.p), ~unused[self.free]
-        form.pivots, form.free = np.searchsorted(used, self.pivots), np.searchsorted(used, self.free[kept])
+        unused = self.unused
+        used = np.flatnonzero(~unused)
+        kept = ~unused[self.free]
+        form = Echelon(len(used), self.p)
+        form.pivots = np.searchsorted(used, self.pivots)
+        form.free = np.searchsorted(used, self.free[kept])
         form.tail = np.ascontiguousarray(self.tail[:, kept])
         return form, used
 
@@ -53,27 +65,57 @@ class Echelon:
         rows = np.require(rows, np.uint32, ["C", "W"])
         if rows.ndim != 2 or rows.shape[1] != self.columns:
             raise ValueError(f"rows of shape {rows.shape} do not have {self.columns} columns")
+        return self._add_by_blocks(rows, self.step, budget)
+
+    @property
+    def step(self) -> int:
+        """How many rows it best takes at a time."""
+        if self.columns < _WIDE:
+            return _FEW_ROWS
+        brief = _STEP_PRODUCTS // (self.tail.size + 1)
+        return min(self.columns // _PARTS, _MOST_ROWS, max(brief, TERMS))
+
+    def _add_by_blocks(self, rows: np.ndarray, step: int, budget: Budget | None) -> np.ndarray:
         fresh = np.zeros(len(rows), np.bool_)
-        step = block_size(self.columns)
         for start in range(0, len(rows), step):
             if not len(self.free):
                 break
-            block = slice(start, start + step)
+            block = rows[start : start + step]
+            found = fresh[start : start + step]
             if budget is not None:
-                budget.spend(self.work(len(fresh[block])))
-            self.pivots, self.free, self.tail = _extend(
-                self.pivots, self.free, self.tail, rows[block], fresh[block], self.p
-            )
+                budget.spend(self.work(len(block)))
+            if len(block) <= _FEW_ROWS:
+                state = _extend(self.pivots, self.free, self.tail, block, found, self.p)
+            else:
+                state = self._extended(block, found)
+            self.pivots, self.free, self.tail = state
         return fresh
+
+    def _extended(self, rows: np.ndarray, fresh: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """As `_extend`, but with nearly all of the work in large products."""
+        p = self.p
+        block = _columns(rows, self.free, len(rows))
+        accumulate(block, _negate(_columns(rows, self.pivots, len(rows)), p), self.tail, p)
+        new = Echelon(len(self.free), p)
+        fresh[:] = new._add_by_blocks(block, max(len(rows) // _PARTS, _FEW_ROWS), None)
+        if not new.rank:
+            return self.pivots, self.free, self.tail
+        tail = _columns(self.tail, new.free, self.rank + new.rank)
+        tail[self.rank :] = new.tail
+        accumulate(tail[: self.rank], _negate(_columns(self.tail, new.pivots, self.rank), p), new.tail, p)
+        return np.concatenate([self.pivots, self.free[new.pivots]]), self.free[new.free], tail
 
     def work(self, rows: int) -> float:
         """The operations that adding so many rows takes."""
-        return _CALL_WORK + (rows + _REWRITE) * (2 * self.rank + rows) * len(self.free) * PRODUCT_WORK
+        products = (rows + _REWRITE) * (2 * self.rank + rows) * len(self.free)
+        in_tiles = rows > _FEW_ROWS and self.columns >= _WIDE
+        return _CALL_WORK + products * (TILED_PRODUCT_WORK if in_tiles else PRODUCT_WORK)
 
     def kernel(self, values: np.ndarray | None = None) -> np.ndarray:
         """Kernel vectors as rows: those with these values on `free`, by default the unit vectors."""
         if values is None:
-            values, products = np.eye(len(self.free), dtype=np.uint32), self.tail
+            values = np.eye(len(self.free), dtype=np.uint32)
+            products = self.tail
         else:
             products = matmul(self.tail, values.T, self.p)
         vectors = np.empty((len(values), self.columns), np.uint32)
@@ -91,10 +133,12 @@ def rank(matrix: np.ndarray, p: int) -> int:
 def _extend(
     pivots: np.ndarray, free: np.ndarray, tail: np.ndarray, rows: np.ndarray, fresh: np.ndarray, p: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The pivots, free columns and tail once a few rows are added. `fresh` marks those that counted."""
     block = _columns(rows, free, len(rows))
     add_product(block, _negate(_columns(rows, pivots, len(rows)), p), tail, p)
     leads = _eliminate(block, fresh, p)
-    old, new = len(pivots), len(leads)
+    old = len(pivots)
+    new = len(leads)
     if new == 0:
         return pivots, free, tail
     all_pivots = np.empty(old + new, np.int64)
@@ -103,11 +147,13 @@ def _extend(
         all_pivots[i] = pivots[i] if i < old else free[leads[i - old]]
     for lead in leads:
         leading[lead] = True
-    kept, still_free = np.empty(len(free) - new, np.int64), np.empty(len(free) - new, np.int64)
+    kept = np.empty(len(free) - new, np.int64)
+    still_free = np.empty(len(free) - new, np.int64)
     count = 0
     for j in range(len(free)):
         if not leading[j]:
-            kept[count], still_free[count] = j, free[j]
+            kept[count] = j
+            still_free[count] = free[j]
             count += 1
     grown = _columns(tail, kept, old + new)
     for i in range(new):
@@ -136,7 +182,8 @@ def _eliminate(block: np.ndarray, fresh: np.ndarray, p: int) -> np.ndarray:
             for j in range(width):
                 total[j] = inverse * u64(row[j])
             reduce_into(row, total, p)
-            leads[count], fresh[i] = lead, True
+            leads[count] = lead
+            fresh[i] = True
             count += 1
     for i in range(count - 2, -1, -1):
         _clear(total, block, i, leads, i + 1, count, p)
@@ -154,7 +201,8 @@ def _clear(
     for k in range(low, high):
         entry = total[leads[k]] % u64(p)
         if entry:
-            factor, row = u64(np.uint32(u64(p) - entry)), block[k]
+            factor = u64(np.uint32(u64(p) - entry))
+            row = block[k]
             for j in range(len(total)):
                 total[j] += factor * u64(row[j])
 

@@ -1,4 +1,4 @@
-"""Primes, residues and matrix products. A residue is a uint32 in [0, p), for a prime p below 2^28."""
+"""Primes, residues and sums of products. A residue is a uint32 in [0, p), for a prime p below 2^28."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -37,9 +37,11 @@ def _prime_below(n: int) -> int:
 
 
 def _random_prime(random: Random) -> int:
-    while not fmpz(p := random.getrandbits(PRIME_BITS - 1) | 1 << PRIME_BITS - 1).is_prime():
-        pass
-    return p
+    least = 1 << (PRIME_BITS - 1)
+    while True:
+        candidate = least + random.getrandbits(PRIME_BITS - 1)
+        if fmpz(candidate).is_prime():
+            return candidate
 
 
 def residues(array: np.ndarray, p: int) -> np.ndarray:
@@ -61,35 +63,30 @@ def residues(array: np.ndarray, p: int) -> np.ndarray:
 def _float_residues(words: np.ndarray, p: int, out: np.ndarray) -> None:
     powers = np.zeros(2048, np.int64)  # 2^(exponent field - 1075), filled in as needed
     for i in range(len(words)):
-        field, mantissa = words[i] >> 52 & 2047, words[i] & (1 << 52) - 1
+        field = (words[i] >> 52) & 2047
+        mantissa = words[i] & ((1 << 52) - 1)
         if field:
             mantissa += 1 << 52
         else:
             field = 1
         if powers[field] == 0:
-            powers[field] = (
-                power(2, field - 1075, p) if field >= 1075 else power((p + 1) // 2, 1075 - field, p)
-            )
+            base = 2 if field >= 1075 else (p + 1) // 2
+            powers[field] = power(base, abs(field - 1075), p)
         value = mantissa % p * powers[field] % p
         out[i] = p - value if words[i] < 0 and value else value
 
 
 @jit()
 def power(base: int, exponent: int, p: int) -> int:
-    result, square, modulus = u64(1), u64(base), u64(p)
+    result = u64(1)
+    square = u64(base)
+    modulus = u64(p)
     while exponent:
         if exponent & 1:
             result = result * square % modulus
         square = square * square % modulus
         exponent >>= 1
     return np.int64(result)  # type: ignore[return-value]
-
-
-def matmul(a: np.ndarray, b: np.ndarray, p: int) -> np.ndarray:
-    """The product of two matrices of residues. Zeros in `a` cost nothing."""
-    out = np.zeros((a.shape[0], b.shape[1]), np.uint32)
-    add_product(out, np.require(a, np.uint32, ["C", "W"]), np.require(b, np.uint32, ["C", "W"]), p)
-    return out
 
 
 @jit()
@@ -105,24 +102,26 @@ def add_product(out: np.ndarray, a: np.ndarray, b: np.ndarray, p: int) -> None:
             for i in range(out.shape[0]):
                 count = 0
                 for k in range(first, min(first + TERMS, a.shape[1])):
-                    used[count], factors[count] = k, a[i, k]
+                    used[count] = k
+                    factors[count] = a[i, k]
                     count += a[i, k] != 0
                 if count == 0:
                     continue
                 for k in range(count, count + 3):
-                    used[k], factors[k] = first, 0
+                    used[k] = first
+                    factors[k] = 0
                 row = out[i, left:right]
                 for j in range(len(row)):
                     total[j] = row[j]
                 for k in range(0, count, 4):
-                    f0, f1, f2, f3 = (
-                        u64(factors[k]),
-                        u64(factors[k + 1]),
-                        u64(factors[k + 2]),
-                        u64(factors[k + 3]),
-                    )
-                    b0, b1 = b[used[k], left:right], b[used[k + 1], left:right]
-                    b2, b3 = b[used[k + 2], left:right], b[used[k + 3], left:right]
+                    f0 = u64(factors[k])
+                    f1 = u64(factors[k + 1])
+                    f2 = u64(factors[k + 2])
+                    f3 = u64(factors[k + 3])
+                    b0 = b[used[k], left:right]
+                    b1 = b[used[k + 1], left:right]
+                    b2 = b[used[k + 2], left:right]
+                    b3 = b[used[k + 3], left:right]
                     for j in range(len(row)):
                         total[j] += f0 * u64(b0[j]) + f1 * u64(b1[j]) + f2 * u64(b2[j]) + f3 * u64(b3[j])
                 reduce_into(row, total, p)
@@ -131,7 +130,8 @@ def add_product(out: np.ndarray, a: np.ndarray, b: np.ndarray, p: int) -> None:
 @jit()
 def reduce_into(out: np.ndarray, total: np.ndarray, p: int) -> None:
     """out = total mod p, without a division. The float quotient is under 2^33, so it is off by 1 at most."""
-    wrap, inverse = (u64(1) << u64(32)) % u64(p), 1.0 / p
+    wrap = (u64(1) << u64(32)) % u64(p)
+    inverse = 1.0 / p
     for j in range(len(out)):
         folded = np.int64((total[j] >> u64(32)) * wrap + (total[j] & u64(0xFFFFFFFF)))
         rest = folded - np.int64(folded * inverse) * p

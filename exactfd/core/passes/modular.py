@@ -9,7 +9,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from exactfd.core.algebra.modular import TERMS, matmul, reduce_into, residues
+from exactfd.core.algebra.modular import TERMS, reduce_into, residues
+from exactfd.core.algebra.products import matmul
 from exactfd.core.budget import Budget
 from exactfd.core.circuit import Circuit
 from exactfd.core.layer import FIXED, DenseLayer, SparseLayer
@@ -96,6 +97,11 @@ class Frozen:
         h, g = self.passes(gates, x, y, budget)
         if not len(self.written_out):
             return h, g
+        own = self.written_out_entries(h, g, budget)
+        return np.hstack([h, own]), np.hstack([g, np.ones((len(g), 1), np.uint32)])
+
+    def written_out_entries(self, h: np.ndarray, g: np.ndarray, budget: Budget | None = None) -> np.ndarray:
+        """The entries on the parameters `written_out`, from the passes of some rows."""
         own = np.zeros((len(h), len(self.written_out)), np.uint32)
         for out, row_h, row_g in zip(own, h, g, strict=True):
             if budget is not None:
@@ -103,7 +109,7 @@ class Frozen:
             compiled.add_sparse_gradient(
                 out, self._term_columns, self.layout, self.sparse, self.p, row_h, row_g
             )
-        return np.hstack([h, own]), np.hstack([g, np.ones((len(g), 1), np.uint32)])
+        return own
 
     def rows(self, gates: np.ndarray, x: np.ndarray, y: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """The chosen columns of these rows."""

@@ -14,7 +14,7 @@ P = next(primes())
 
 @pytest.mark.parametrize("p", [3, P])
 @pytest.mark.parametrize(
-    ("height", "width", "planted"), [(1, 1, 0), (5, 9, 3), (150, 90, 70), (330, 600, 300)]
+    ("height", "width", "planted"), [(1, 1, 0), (5, 9, 3), (150, 90, 70), (330, 600, 300), (620, 1250, 410)]
 )
 def test_echelon_form_is_flints(height, width, planted, p):
     rng = np.random.default_rng(height)
@@ -29,9 +29,19 @@ def test_echelon_form_is_flints(height, width, planted, p):
     assert not matmul(matrix, space.kernel().T, p).any()
 
 
-def test_sums_of_the_largest_residues_do_not_overflow():
-    full = np.full((2, 1000), P - 1)
+@pytest.mark.parametrize("height", [2, 70])
+def test_sums_of_the_largest_residues_do_not_overflow(height):
+    full = np.full((height, 1000), P - 1)
     assert (matmul(full, full.T, P) == 1000).all()
+
+
+@pytest.mark.parametrize("shape", [(259, 505, 67), (17, 253, 1001), (513, 16, 513)])
+def test_large_products_with_ragged_edges_are_flints(shape):
+    rng = np.random.default_rng(0)
+    a = rng.integers(0, P, shape[:2])
+    b = rng.integers(0, P, shape[1:])
+    expected = nmod_mat(a.tolist(), P) * nmod_mat(b.tolist(), P)
+    assert matmul(a, b, P).ravel().tolist() == list(map(int, expected.entries()))
 
 
 @given(st.floats(allow_nan=False, allow_infinity=False))

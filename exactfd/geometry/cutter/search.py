@@ -52,7 +52,7 @@ from exactfd.geometry.cutter.state import (
     lowest_bit,
 )
 
-_WORK_PER_CALL = 1 << 24  # operations, so that a budget or Ctrl-C is soon noticed
+_WORK_PER_CALL = 1 << 24  # products, so that a budget or Ctrl-C is soon noticed
 _STEP_WORK = 256  # what entering a stage, or cutting at four rays, costs besides the arithmetic
 _RUNNING = -1
 
@@ -150,7 +150,7 @@ def advance(
     s.place[PHASE] = phase
     s.place[DEPTH] = depth
     s.place[FOUND] = found
-    s.place[WORK] = work
+    s.place[WORK] = work >> 1  # the counts above are of products, and two take about one operation
     return status
 
 

@@ -11,16 +11,19 @@ from exactfd.core.box import Box
 from exactfd.core.budget import Budget
 from exactfd.core.circuit import Circuit
 from exactfd.core.limits import MAX_EXPANDED, TooLarge
+from exactfd.core.numbers import nearest_floats
 from exactfd.core.passes.exact import homogeneous
 from exactfd.geometry.inequalities import inequalities
 from exactfd.geometry.integers import primitive, ratios
-from exactfd.geometry.linear.feasibility import Feasibility, is_negative
+from exactfd.geometry.linear.feasibility import Feasibility
+from exactfd.geometry.linear.shooting import points_beyond
 from exactfd.geometry.linear.standard import HalfSpaces, StandardBox
 from exactfd.geometry.points import signs_at
 
 Point = Callable[[], np.ndarray]
 
 _RANK_TOLERANCE = 1e-11  # of a pivot beside the first; a wrong guess costs only time
+_MANY_WALLS = 16  # with fewer, a program for each is as quick as guessing
 _HALVINGS_AT_ONCE = 6  # of the step into a neighbour
 _ENTRIES = 1 << 18  # of exact rows, made between two looks at the budget
 
@@ -53,20 +56,23 @@ class FacetSearch:
         gates, rows, constants = self._distinct_rows(budget)
         self._is_generic = self._net.tournaments is None and len(gates) + constants == self._net.gates
         self._walls = HalfSpaces.of(self._box.forms(rows))
+        columns = self._spanning_columns()
         program = Feasibility(self._box.low, self._box.high, budget)
-        program.load(self._walls, self._spanning_columns())
-        crossing = []
-        for i, floats in enumerate(self._walls.floats):
-            if is_negative(np.array([-1]), floats[None], self._box.low, self._box.high):
-                program.set_side(i, 0)
-            else:
-                crossing.append(i)
+        program.load(self._walls, columns)
+        steady = self._box.steady_signs(self._walls) > 0
+        for i in np.flatnonzero(steady).tolist():
+            program.set_side(i, 0)
+        crossing = np.flatnonzero(~steady).tolist()
         self.found = []
         self.undecided = len(crossing) + self._box_sides
+        guesses = self._guesses(program, columns, budget) if len(crossing) >= _MANY_WALLS else {}
         for done, i in enumerate(crossing):
             budget.report(f"{len(self.found):,} facets", done / len(crossing))
+            budget.check()
             program.set_side(i, -1)
-            witness = program.point()
+            witness = program.verified(guesses[i]) if i in guesses else None
+            if witness is None:
+                witness = program.point()
             program.set_side(i, 0 if witness is None else 1)
             if witness is not None:
                 self.found.append(Facet(rows[i], gates[i], witness))
@@ -74,6 +80,13 @@ class FacetSearch:
         for facet in self._sides_of_the_box(program):
             self.found.append(facet)
         self._is_complete = True
+
+    def _guesses(self, program: Feasibility, columns: np.ndarray, budget: Budget) -> dict[int, np.ndarray]:
+        inside = program.point()
+        assert inside is not None
+        start = nearest_floats(self._box.inside(inside, self._walls))[columns]
+        rows = self._walls.floats[:, [*columns, -1]]
+        return points_beyond(rows, self._box.low[columns], self._box.high[columns], start, budget)
 
     def _distinct_rows(self, budget: Budget) -> tuple[list[int], np.ndarray, int]:
         """The first gate with each wall, and its row; and how many gates are constants other than 0."""

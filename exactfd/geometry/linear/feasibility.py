@@ -13,13 +13,13 @@ from exactfd.core.budget import Budget
 from exactfd.core.numbers import TINY
 from exactfd.geometry.integers import python_integers
 from exactfd.geometry.linear.simplex import exact_point
-from exactfd.geometry.linear.standard import HalfSpaces, sum_error
+from exactfd.geometry.linear.standard import HalfSpaces, negative_on_box, sum_error
 
 _ENOUGH_MARGIN = 2.0**-12  # the solver may stop here, which is well clear of its tolerances
 _LARGEST_ENTRY = 1e15  # HiGHS refuses more
 _SECONDS_AT_ONCE = 0.2  # that the solver runs between two looks at the budget
-_CALL_WORK = 1e5  # operations, for a small program
-_ENTRY_WORK = 300  # and for each entry of its matrix
+_CALL_WORK = 3e5  # operations, for a small program
+_ENTRY_WORK = 200  # and for each entry of its matrix
 _SOLVE_WORK = 30  # for each cube of the size of an exact linear system
 _OPTIONS = {
     "output_flag": False,
@@ -71,18 +71,24 @@ class Feasibility:
             solution = self._highs.getSolution()
             *values, margin = solution.col_value
             if margin > 0:
-                point = np.zeros(len(self.low))
-                point[self._columns] = values
-                point = np.clip(np.where(np.abs(point) > TINY, point, 0), self.low, self.high)
-                if (self._rows.signs_at(point) == self._sides)[used].all():
+                point = self.verified(np.array(values))
+                if point is not None:
                     return point
             multipliers = np.abs(solution.row_dual) * self._sides
-            if is_negative(multipliers, self._rows.floats, self.low, self.high) or self._basis_refutes():
+            if _sum_is_negative(multipliers, self._rows.floats, self.low, self.high) or self._basis_refutes():
                 return None
             support = np.flatnonzero(multipliers)
             if 0 < len(support) < len(used) and self._exact_point(support) is None:
                 return None
         return self._exact_point(used) if len(used) else np.clip(0.0, self.low, self.high)
+
+    def verified(self, values: np.ndarray) -> np.ndarray | None:
+        """The point with these floats in `columns`, brought into the box, if each row has its side there."""
+        point = np.zeros(len(self.low))
+        point[self._columns] = np.where(np.abs(values) > TINY, values, 0)  # no subnormal is exact
+        point = np.clip(point, self.low, self.high)
+        is_right = (self._rows.signs_at(point) == self._sides) | (self._sides == 0)
+        return point if is_right.all() else None
 
     def _exact_point(self, rows: np.ndarray) -> np.ndarray | None:
         integers = self._rows.take(rows, self._sides[rows]).integers
@@ -154,14 +160,11 @@ class Feasibility:
         return bool(np.isfinite(ends).all() and total[:-1] @ ends.astype(int).astype(object) + total[-1] <= 0)
 
 
-def is_negative(multipliers: np.ndarray, floats: np.ndarray, low: np.ndarray, high: np.ndarray) -> bool:
-    """Whether a sum of rounded rows is certainly negative all over a box with ends 0, 1, -1 or infinite."""
+def _sum_is_negative(multipliers: np.ndarray, floats: np.ndarray, low: np.ndarray, high: np.ndarray) -> bool:
+    """Whether a sum of rounded rows is certainly negative all over the box."""
     with np.errstate(all="ignore"):
         sizes = np.abs(multipliers)
         total = multipliers @ floats
-        errors = sizes @ np.abs(floats) * sum_error(sum(floats.shape))
+        errors = sizes @ np.abs(floats) * sum_error(len(floats))
         errors += TINY * (1 + sizes.sum()) * (floats[multipliers != 0] != 0).any(axis=0)
-        ends = np.array([np.append(low, 1), np.append(high, 1)])
-        slopes = np.array([total - errors, total + errors])[:, None]
-        terms = np.where(slopes == 0, 0, slopes * ends).max(axis=(0, 1))
-        return bool(terms.sum() < -np.abs(terms).sum() * sum_error(len(terms)))
+    return bool(negative_on_box(total, errors, low, high))

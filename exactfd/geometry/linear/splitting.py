@@ -9,11 +9,12 @@ from exactfd.core.box import Box
 from exactfd.core.budget import Budget
 from exactfd.core.circuit import Circuit
 from exactfd.core.passes.exact import product
-from exactfd.geometry.linear.feasibility import Feasibility, is_negative
+from exactfd.geometry.linear.feasibility import Feasibility
 from exactfd.geometry.linear.standard import HalfSpaces, StandardBox
 from exactfd.geometry.linear.unstable import UnstableLayer, settle_gates, unstable_layers
 
-_ENTRY_WORK = 1000  # operations, to compute an entry of an exact form and round it
+_LAYER_WORK = 1e5  # operations, to bring a cell to a layer
+_ENTRY_WORK = 500  # and to compute each entry of an exact form and round it
 
 
 class SplitCell(NamedTuple):
@@ -23,6 +24,7 @@ class SplitCell(NamedTuple):
     walls: HalfSpaces
     witness: np.ndarray  # a point of the closed box that is strictly inside the walls
     forms: HalfSpaces  # of the unstable gates up to the end of the next one's layer
+    steady: tuple[int, ...]  # the sign of each of those forms that keeps one all over the box, or else 0
 
 
 class Splitter:
@@ -56,29 +58,32 @@ class Splitter:
     def cells(self) -> Iterator[SplitCell]:
         """Each cell on which every gate keeps one sign, with a gate's negative side first."""
         none = HalfSpaces.of(np.zeros((0, len(self.box.low) + 1), object))
-        pending = [SplitCell((), none, self.box.middle, none)]
+        pending = [SplitCell((), none, self.box.middle, none, ())]
         while pending:
             cell = pending.pop()
-            if len(cell.signs) == self._count:
+            gate = len(cell.signs)
+            if gate == self._count:
                 yield cell
-                continue
-            if len(cell.signs) in self._layers:
-                cell = cell._replace(forms=cell.forms.joined(self._next_forms(cell)))
-            pending += reversed(self._split(cell))
+            elif gate == len(cell.steady):
+                pending.append(self._enter_layer(cell))
+            elif cell.steady[gate]:
+                pending.append(cell._replace(signs=(*cell.signs, cell.steady[gate])))
+            else:
+                pending += reversed(self._split(cell))
 
-    def _next_forms(self, cell: SplitCell) -> HalfSpaces:
+    def _enter_layer(self, cell: SplitCell) -> SplitCell:
         layer = self._layers[len(cell.signs)]
-        self._budget.spend(_ENTRY_WORK * layer.on_inputs.size)
+        self._budget.spend(_LAYER_WORK + _ENTRY_WORK * layer.on_inputs.size)
         on = np.array(cell.signs) > 0
-        return HalfSpaces.of(layer.on_inputs + product(layer.on_gates[:, on], cell.forms.integers[on]))
+        forms = HalfSpaces.of(layer.on_inputs + product(layer.on_gates[:, on], cell.forms.integers[on]))
+        steady = self.box.steady_signs(forms).tolist()
+        return cell._replace(forms=cell.forms.joined(forms), steady=(*cell.steady, *steady))
 
     def _split(self, cell: SplitCell) -> list[SplitCell]:
         """The parts of a cell on which the next gate keeps one sign."""
-        gate = len(cell.signs)
-        form = cell.forms.take([gate])
+        form = cell.forms.take([len(cell.signs)])
         here = int(form.signs_at(cell.witness)[0])
-        is_constant = not form.floats[0, :-1].any()
-        if is_constant or is_negative(np.array([-here]), form.floats, self.box.low, self.box.high):
+        if not form.floats[0, :-1].any():
             return [cell._replace(signs=(*cell.signs, here))]
         parts = []
         for side in (-1, 1):
@@ -88,7 +93,7 @@ class Splitter:
                 self._feasibility.load(walls)
                 witness = self._feasibility.point()
             if witness is not None:
-                parts.append(SplitCell((*cell.signs, side), walls, witness, cell.forms))
+                parts.append(cell._replace(signs=(*cell.signs, side), walls=walls, witness=witness))
         if len(parts) == 1:  # the wall misses the cell, so later programs can do without it
             return [parts[0]._replace(walls=cell.walls)]
         return parts

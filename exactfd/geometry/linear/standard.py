@@ -32,11 +32,8 @@ class HalfSpaces(NamedTuple):
 
     def take(self, rows: np.ndarray | list[int], sides: np.ndarray | int = 1) -> "HalfSpaces":
         """Some of them, each turned round where its side is -1."""
-        factors = np.reshape(sides, (-1, 1))
-        integers = self.integers[rows]
-        turned = np.broadcast_to(factors[:, 0] < 0, len(integers))
-        integers[turned] = -integers[turned]
-        return HalfSpaces(integers, self.floats[rows] * factors)
+        factors = np.array(sides)[..., None]
+        return HalfSpaces(self.integers[rows] * factors.astype(object), self.floats[rows] * factors)
 
     def joined(self, other: "HalfSpaces") -> "HalfSpaces":
         return HalfSpaces(*map(np.concatenate, zip(self, other, strict=True)))
@@ -52,6 +49,16 @@ class HalfSpaces(NamedTuple):
         if len(doubts):
             signs[doubts] = np.sign(self.integers[doubts] @ homogeneous(point[None])[0])
         return signs
+
+
+def negative_on_box(rows: np.ndarray, errors: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Which rows, known up to these errors, are certainly negative all over a box in standard coordinates."""
+    with np.errstate(all="ignore"):
+        greatest = np.full(rows.shape, -np.inf)
+        for slopes in (rows - errors, rows + errors):
+            for ends in (np.append(low, 1), np.append(high, 1)):
+                greatest = np.maximum(greatest, np.where(slopes == 0, 0, slopes * ends))
+        return greatest.sum(axis=-1) < -np.abs(greatest).sum(axis=-1) * sum_error(rows.shape[-1]) - TINY
 
 
 def sum_error(terms: int) -> float:
@@ -86,6 +93,13 @@ class StandardBox:
         """Rows of integers in x, as rows in u that are `denominator` times too large."""
         constants = rows[:, :-1] @ self._centres + rows[:, -1] * self.denominator
         return np.column_stack([rows[:, :-1] * self._radii, constants])
+
+    def steady_signs(self, half_spaces: HalfSpaces) -> np.ndarray:
+        """The sign of each row that certainly keeps one all over the box, and otherwise 0."""
+        rows = half_spaces.floats
+        errors = np.abs(rows) * sum_error(1) + TINY * (rows != 0)
+        positive, negative = negative_on_box(np.array([-rows, rows]), errors, self.low, self.high)
+        return positive.astype(int) - negative
 
     def to_inputs(self, point: np.ndarray) -> np.ndarray:
         return self.centres + self.radii * fractions(point)

@@ -187,6 +187,12 @@ def random_graph_case(seed, gates=7):
             return net, random_box(rng, net.inputs)
 
 
+def random_slice(rng, inputs):
+    """A box that fixes some inputs, often at 0."""
+    sides = [(None, None), (-1, 2), (0, 0), (0, 0), (1, 1), (Fraction(-3, 2), Fraction(-3, 2))]
+    return [rng.choice(sides) for _ in range(inputs)]
+
+
 class _Random(Sketch):
     def __init__(self, rng):
         draws = [

@@ -9,7 +9,18 @@ from itertools import product
 import numpy as np
 from flint import fmpq, fmpq_mat
 
-from tests.reference import ONE, ZERO, _box_forms, _exact, _fraction, _frame, _inner, _input_forms, _interior
+from tests.reference import (
+    ONE,
+    ZERO,
+    _box_forms,
+    _exact,
+    _fraction,
+    _frame,
+    _inner,
+    _input_forms,
+    _interior,
+    _value,
+)
 
 
 class Dual:
@@ -56,10 +67,12 @@ def choices_at(net, point):
 def regions(net, box=None):
     """A dict from each region's choices to a point inside it."""
     found = {}
-    pending = [((), _box_forms(net, box))]
+    fixed = _fixed(box)
+    pending = [((), [form for form in _box_forms(net, box) if not any(form[i] for i in fixed)])]
     while pending:
-        choices, walls = _finish_region(net, *pending.pop(), pending)
-        found[choices] = tuple(map(_fraction, _interior(walls, net.inputs)))
+        choices, walls = _finish_region(net, fixed, *pending.pop(), pending)
+        inside = enumerate(_interior(walls, net.inputs))
+        found[choices] = tuple(_fraction(fixed.get(i, x)) for i, x in inside)
     return found
 
 
@@ -87,8 +100,16 @@ def dimension_of_regions(net, chosen):
 def all_rows(net, box=None, points=None):
     """A matrix whose rows span those of the Jacobian."""
     if points is None:
-        return _matrix(net, product(regions(net, box), _frame(net)))
+        frame = [[_fixed(box).get(i, x) for i, x in enumerate(point)] for point in _frame(net)]
+        frame = [[_value(form, point) for form in _input_forms(net)] for point in frame]
+        return _matrix(net, product(regions(net, box), frame))
     return _matrix(net, [(choices_at(net, point), _inner(net, point)) for point in points])
+
+
+def _fixed(box):
+    """The inputs that a list of (low, high) holds still."""
+    sides = enumerate(box if isinstance(box, list) else [])
+    return {i: _exact(low) for i, (low, high) in sides if low is not None and low == high}
 
 
 def _matrix(net, samples):
@@ -106,7 +127,7 @@ def _rows(net, choices, x, softmax):
     return [[y.slopes.get(column, ZERO) for column in columns] for y in values]
 
 
-def _finish_region(net, given, walls, pending):
+def _finish_region(net, fixed, given, walls, pending):
     """Follow some choices, and then the first that is possible at each gate. The others go to `pending`."""
     made = []
 
@@ -127,6 +148,8 @@ def _finish_region(net, given, walls, pending):
         return made[-1]
 
     inputs = [Dual(form[-1], dict(enumerate(form[:-1]))) for form in _input_forms(net)]
+    for i, value in fixed.items():
+        inputs[i] = Dual(inputs[i].value + inputs[i].slopes[i] * value)
     _run(net.graph, inputs, choose, vary=False)
     return tuple(made), walls
 

@@ -28,7 +28,7 @@ from exactfd.rank.routes.sampling import Sampling
 from exactfd.rank.routes.span import Span
 from tests import reference, reference_graphs
 from tests.cases import random_case
-from tests.graphs import random_graph_case
+from tests.graphs import random_graph_case, random_slice
 
 
 def searched(net, box, zeros="off", budget=20):
@@ -96,6 +96,8 @@ def trial(seed, graph=False):
     """One network by one route, in turn. Returns the route and the status; a wrong answer raises."""
     net, box = random_graph_case(seed) if graph else random_case(seed)
     rng = random.Random(-seed)
+    if graph and rng.random() < 0.2:
+        box = random_slice(rng, net.inputs)
     if not graph and rng.random() < 0.1:
         net = with_vanishing_weights(net, rng)
     route = ["default", "search", "batch", *SIDES, *NARROW][seed % 8]

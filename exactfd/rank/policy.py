@@ -10,7 +10,9 @@ from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from exactfd.core.algebra.modular import PRODUCT_WORK
+from exactfd.core.box import Box
 from exactfd.core.budget import SECOND, Budget
+from exactfd.geometry.enumeration import changing_gates, needs_programs
 from exactfd.jacobian import RowSpace
 from exactfd.network import Network
 from exactfd.rank import univariate
@@ -34,6 +36,8 @@ MAX_GATES_HELD = 1 << 29  # regions times gates: a byte each, and twice that at 
 
 # Costs, which only put the routes in order.
 REGION_STEP = 150  # operations of enumeration, for each region and each squared input
+REGION_BY_PROGRAMS = 2e6  # operations for each region of a box in many dimensions
+MAX_FREEDOM = 30  # dimensions: the guess is past any budget by then, and would only overflow
 SUPPORT_SHARE = 1 / 20  # of a dense elimination: about what the route by the kernel's support takes
 SUPPORT_START = SECOND  # and so much besides
 
@@ -67,11 +71,15 @@ CHANCE_SHARE = 8  # it is of no use unless it ends, so it then has most of the w
 CHANCE_TESTS = 6  # it takes about as long as so many eliminations of a basis
 
 
-def enumeration_work(net: Network) -> float:
+def enumeration_work(net: Network, domain: Box, budget: Budget) -> float:
     """A guess from Zaslavsky's count for as many hyperplanes as gates, which random networks come near."""
+    by_programs = needs_programs(domain)
+    gates = changing_gates(net, domain, budget) if by_programs else net.gates
     first_gated = next((depth for depth, layer in enumerate(net.layers) if layer.gates), 0)
-    freedom = min(*net.architecture[: first_gated + 2], net.gates, 30)
-    regions = sum(math.comb(net.gates, k) for k in range(freedom + 1))
+    freedom = min(*net.architecture[: first_gated + 2], gates, MAX_FREEDOM)
+    regions = sum(math.comb(gates, k) for k in range(freedom + 1))
+    if by_programs:
+        return regions * REGION_BY_PROGRAMS
     return regions * (freedom**2 + net.products / 100) * REGION_STEP
 
 
@@ -111,7 +119,7 @@ class Strategy:
 
     def by_regions_or_walls(self) -> Route:
         """Walls soon settle a network at its bound, so they get a part of what enumeration would take."""
-        expected = enumeration_work(self.net)
+        expected = enumeration_work(self.net, self.question.domain, self.budget)
         enumeration = self.by_enumeration()
         search = self.by_search()
         if expected > QUICK:

@@ -11,7 +11,7 @@ import exactfd as fd
 from exactfd.certificates import dimension_certificate
 from exactfd.checker import check_value
 from tests import reference, reference_graphs
-from tests.graphs import GRAPHS, Sketch, random_graph_case
+from tests.graphs import GRAPHS, Sketch, random_graph_case, random_slice
 from tests.stress import SIDES, lattice_points, only
 
 
@@ -115,3 +115,29 @@ def test_a_conjecture_that_only_a_skip_connection_refutes():
     found = fd.falsify(scaling_is_free, fd.strategies.general_networks(features=["residual"]), examples=200)
     assert found.found and not found.counterexample.is_chain
     assert "sum" in str(found)
+
+
+@pytest.mark.parametrize("seed", range(3 * len(GRAPHS)))
+def test_slices_where_entries_vanish_or_add_up(seed):
+    net = list(GRAPHS.values())[seed % len(GRAPHS)]
+    box = random_slice(random.Random(seed), net.inputs)
+    result = fd.dimension(net, box)
+    assert_proved(result, reference_graphs.dimension(net, box))
+    assert check_value(dimension_certificate(result))
+
+
+def test_a_tiny_box_in_many_inputs_has_its_regions_listed():
+    net = fd.Network.random((64, 8, 8, 1))
+    assert fd.dimension(net, ("0.5", "0.501")).status == "proved"
+
+
+def test_a_run_with_no_deadline_repeats_exactly():
+    def run(architecture):
+        log = []
+        result = fd.dimension(
+            fd.Network.random(architecture, 2), budget=None, progress=lambda text, _: log.append(text)
+        )
+        return log, dimension_certificate(result)
+
+    for architecture in [(3, 16, 16, 16, 1), (10, 10, 10, 10, 10, 10, 1), (4, 24, 24, 2)]:
+        assert run(architecture) == run(architecture)

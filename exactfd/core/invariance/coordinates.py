@@ -99,10 +99,17 @@ class Coordinates:
         return coordinate != FIXED and coordinate not in self.pinned
 
     def redundant(self) -> list[Direction]:
-        """A parameter that is only in sums can move, while their own parameters make up for it."""
-        spare = sorted(self._sums_with.keys() - set(self.absorbers))
+        """A parameter that is only in sums can move, while their own parameters make up for it.
+
+        So can one whose entries all cancel.
+        """
+        used = np.zeros(self.parameters + 1, bool)
+        for layer in self.layers:
+            used[layer.parameters] = True
+        used[self.absorbers] = False
+        spare = np.flatnonzero(used[:-1] & (self.places[: self.parameters] == 0)).tolist()
         unit = np.array([FIXED]), np.ones(1)
-        return [self.direction("sum", {}, np.array([i]), *unit) for i in spare if not self.places[i]]
+        return [self.direction("sum", {}, np.array([i]), *unit) for i in spare]
 
     def direction(
         self,
@@ -156,6 +163,8 @@ class _Repeats:
         counts = np.diff(firsts, append=len(keys))
         self.single = np.zeros(len(keys), bool)
         self.single[order[firsts[counts == 1]]] = True
+        self._zero = (layer.coefficients == 0)[layer.terms]  # as on an input that a box holds at 0
+        self.single &= ~self._zero
         self._groups: dict[tuple[int, ...], list[np.ndarray]] = defaultdict(list)  # by their terms
         for first, count in zip(firsts[counts > 1].tolist(), counts[counts > 1].tolist(), strict=True):
             members = order[first : first + count]
@@ -167,14 +176,17 @@ class _Repeats:
     def entries(self, numbers: dict[frozenset[tuple[int, Fraction]], int]) -> Entries:
         """With one entry in the place of several, wherever their total is a coordinate."""
         layer = self._layer
-        kept = np.ones(layer.products, bool)
+        kept = ~self._zero
         terms = layer.terms.copy()
         coordinates = []
         for number, (groups, total) in enumerate(zip(self._groups.values(), self.totals, strict=True)):
             key = frozenset(total.items())
             coordinates.append(numbers.get(key, FIXED))
-            if key in numbers:
-                members = np.array(groups)
+            members = np.array(groups)
+            if key not in numbers:
+                cancelled = ~np.isin(layer.parameters[layer.terms[members]], list(total))
+                kept[members[cancelled]] = False
+            else:
                 kept[members] = False
                 kept[members[:, 0]] = bool(total)
                 terms[members[:, 0]] = len(layer.parameters) + number

@@ -83,7 +83,7 @@ def _upper(result: Dimension, circuit: Network, places: list[int] | None) -> Jso
         most_regions = 1 // result.epsilon
         if result.upper >= most_regions * circuit.outputs * (circuit.inputs + 1):
             return {"rule": "ceiling"}
-    if result.upper == result.architecture_bound:
+    if result.upper == circuit.architecture_bound:
         return spell_ceiling(circuit)
     if isinstance(found, ShallowDimension):
         return {"rule": "breakpoints"}

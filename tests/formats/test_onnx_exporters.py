@@ -37,12 +37,14 @@ def chain():
 
 @pytest.fixture
 def exported(tmp_path):
-    def export(module, shape=(2,), dynamo=False, **options):
+    def export(module, shape=(2,), dynamo=False, free=None, **options):
+        if dynamo:
+            pytest.importorskip("onnxscript")
         path = tmp_path / "m.onnx"
         torch.onnx.export(
             module.eval(), (torch.randn(2, *shape),), path, dynamo=dynamo, verbose=False, **options
         )
-        return fd.load(path)
+        return fd.load(path, free=free)
 
     return export
 
@@ -56,8 +58,6 @@ def exported(tmp_path):
     ],
 )
 def test_every_kind_of_layer(exported, options):
-    if "dynamo" in options:
-        pytest.importorskip("onnxscript")
     torch.manual_seed(0)
     module = Everything()
     net = exported(module, (1, 6, 6), **options)
@@ -82,7 +82,53 @@ def test_a_pruning_mask_counts_unless_the_exporter_folds_it(exported):
     module = chain()
     prune.l1_unstructured(module[2], "weight", 3)
     assert exported(module, do_constant_folding=False).parameters == 12
-    assert noted(exported(module), "pruning mask")
+    with pytest.raises(fd.InputError, match="pruning mask"):
+        exported(module)
+    assert exported(module, free="*").parameters == 15
+
+
+class Offsets(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.body = chain()
+        self.gain = nn.Parameter(torch.tensor([0.5, 3.0]))
+        self.register_buffer("mean", torch.tensor([1.0, 2.0]))
+
+    def forward(self, x):
+        return self.body((x - self.mean) * self.gain * 1.5)
+
+
+class TiedDecoder(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.encoder = nn.Linear(2, 3)
+
+    def forward(self, x):
+        return functional.linear(self.encoder(x).relu(), self.encoder.weight.T)
+
+
+def test_a_tensor_that_may_be_learnt_is_asked_about(exported):
+    with pytest.raises(fd.InputError, match="whether 'gain' was learnt"):
+        exported(Offsets())
+    assert exported(Offsets(), free="*").parameters == 15
+    assert exported(Offsets(), free=["*", "gain"]).parameters == 17
+
+
+@pytest.mark.slow
+def test_the_newer_exporter_records_what_is_learnt(exported):
+    from torch.nn.utils import prune
+
+    assert exported(Offsets(), dynamo=True).parameters == 17
+    pruned = chain()
+    prune.l1_unstructured(pruned[2], "weight", 3)
+    with pytest.raises(fd.InputError, match="pruning mask"):
+        exported(pruned, dynamo=True)
+    merged = chain()
+    merged[2].load_state_dict(merged[0].state_dict())
+    with pytest.raises(fd.InputError, match="merged"):
+        exported(merged, dynamo=True)
+    with pytest.raises(fd.InputError, match="several tensors"):
+        exported(TiedDecoder(), dynamo=True)
 
 
 def test_weight_normalisation_leaves_the_weights_free(exported):

@@ -21,7 +21,7 @@ class Reference:
 
 
 @dataclass(frozen=True)
-class Call:
+class LayerCall:
     """The arguments of a layer, with a `Reference` for each tensor."""
 
     args: list[Any]
@@ -39,7 +39,7 @@ class Layer:
     kind: str
     module: str
     config: dict[str, Any]
-    calls: list[Call]
+    calls: list[LayerCall]
     layers: list["Layer"]
     trainable: bool
     weights: list[Weight] = field(default_factory=list)
@@ -106,13 +106,13 @@ def leaves(nested: Any) -> Iterator[Any]:
         yield nested
 
 
-def _call(node: Any) -> Call:
+def _call(node: Any) -> LayerCall:
     if isinstance(node, dict):  # Keras 3
-        return Call(_decoded(node["args"]), _decoded(node["kwargs"]))
+        return LayerCall(_decoded(node["args"]), _decoded(node["kwargs"]))
     # Keras 2 has the first argument only, with the others by name in the fourth place of each tensor.
     first = node if _is_reference(node) else node[0]
     others = first[3] if len(first) > 3 else {}
-    return Call([_decoded(node)], _decoded(others))
+    return LayerCall([_decoded(node)], _decoded(others))
 
 
 def _is_reference(value: Any) -> bool:

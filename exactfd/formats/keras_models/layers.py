@@ -10,7 +10,7 @@ import numpy as np
 from exactfd.core.window import OUTSIDE
 from exactfd.errors import InputError
 from exactfd.formats.guards import unsupported
-from exactfd.formats.keras_models.description import Call, Layer, leaves
+from exactfd.formats.keras_models.description import Layer, LayerCall, leaves
 from exactfd.formats.keras_models.variables import roles
 from exactfd.formats.reading import DROPOUT_NOTE
 from exactfd.formats.tracing import Traced, Weight
@@ -35,7 +35,7 @@ _LEAST_DEVIATION = 1e-7  # keras.backend.epsilon()
 _LEAKY_RELU_SLOPE = 0.2  # of the activation that is given by name
 
 
-def apply(layer: Layer, call: Call) -> Traced:
+def apply(layer: Layer, call: LayerCall) -> Traced:
     """`call` has a traced tensor in the place of each reference."""
     if not layer.is_standard:
         raise unsupported(layer.place, "its code is not in the file")
@@ -63,7 +63,7 @@ def _combined(operator: str, tensors: list[Traced], place: str) -> Traced:
     return reduce(lambda a, b: ops.arithmetic(operator, a, b, place), tensors)
 
 
-def _operation(layer: Layer, call: Call) -> Traced:
+def _operation(layer: Layer, call: LayerCall) -> Traced:
     """Arithmetic or indexing that is written on the tensors themselves."""
     place = layer.place
     if layer.kind == "TFOpLambda":
@@ -163,7 +163,7 @@ def _activation(name: Any, x: Traced, place: str) -> Traced:
         case str():
             return ops.activation(name, x, place)
         case {"class_name": "ReLU" | "LeakyReLU" | "Softmax"}:
-            return apply(Layer.of(name), Call([x], {}))
+            return apply(Layer.of(name), LayerCall([x], {}))
     raise unsupported(place, "its activation is a function of its own")
 
 

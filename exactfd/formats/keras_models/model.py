@@ -11,7 +11,7 @@ from exactfd.core.window import Shape
 from exactfd.errors import InputError
 from exactfd.formats.guards import chosen_outputs
 from exactfd.formats.keras_models import layers
-from exactfd.formats.keras_models.description import MODELS, Call, Layer, Reference, leaves
+from exactfd.formats.keras_models.description import MODELS, Layer, LayerCall, Reference, leaves
 from exactfd.formats.reading import FLOAT32_PRECISION, Options, Reading
 from exactfd.formats.tracing import Trace, Traced
 from exactfd.formats.tracing import operations as ops
@@ -40,7 +40,7 @@ def follow(
         outputs = _functional(model, inputs, [ends[number] for number in chosen])
     else:
         options.refuse("key")
-        outputs = _apply(model, Call(inputs, {}))
+        outputs = _apply(model, LayerCall(inputs, {}))
         chosen = list(range(len(outputs)))
     if predict is None:
         return trace.finish(*outputs)
@@ -103,14 +103,14 @@ def _declared_shapes(layer: Layer) -> list[tuple[Any, ...]]:
     return _declared_shapes(layer.layers[0]) if layer.layers else []
 
 
-def _apply(layer: Layer, call: Call) -> list[Traced]:
+def _apply(layer: Layer, call: LayerCall) -> list[Traced]:
     if _is_functional(layer):
         return _functional(layer, list(leaves(call.args)), layer.ends("output_layers"))
     if layer.kind != "Sequential" or not layer.is_standard:
         return [layers.apply(layer, call)]
     tensors = list(leaves(call.args))
     for inner in layer.layers:
-        tensors = _apply(inner, Call(tensors, call.kwargs))
+        tensors = _apply(inner, LayerCall(tensors, call.kwargs))
     return tensors
 
 
@@ -139,12 +139,12 @@ def _functional(model: Layer, inputs: list[Traced], wanted: list[Reference]) -> 
     by_name = {layer.name: layer for layer in model.layers}
     for node in TopologicalSorter(sources).static_order():
         if node not in results:
-            call = Call(resolved(calls[node].args), resolved(calls[node].kwargs))
+            call = LayerCall(resolved(calls[node].args), resolved(calls[node].kwargs))
             results[node] = _apply(by_name[node[0]], call)
     return resolved(wanted)
 
 
-def _numbered_calls(model: Layer) -> dict[tuple[str, int], Call]:
+def _numbered_calls(model: Layer) -> dict[tuple[str, int], LayerCall]:
     """By the layer's name and the number in references.
 
     Versions differ in the number that they give to a first call, but all number the calls in order.

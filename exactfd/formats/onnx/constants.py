@@ -145,6 +145,7 @@ class Weights:
         self._roles = roles
         self._free = free
         self._made: dict[str, tuple[Origin, float, Weight]] = {}
+        self.kept_fixed: list[str] = []
 
     def weight(self, constant: Constant, place: str, factor: float = 1) -> Weight:
         """Times a factor, which goes into the parameters."""
@@ -162,6 +163,12 @@ class Weights:
         if first_origin is not origin or first_factor != factor:
             raise unsupported(place, f"it shares {origin.name!r} with a node that scales it differently")
         return weight if constant.indices is None else weight.rearranged(lambda _: constant.indices)
+
+    def fixed(self, constant: Constant) -> np.ndarray:
+        """The values of what is taken to be no weight, though nothing in the file may say so."""
+        if constant.origin is not None and self.role(constant) is None:
+            self.kept_fixed.append(constant.origin.name)
+        return constant.values
 
     def role(self, constant: Constant) -> str | None:
         """What the file says that it is. Most files do not."""

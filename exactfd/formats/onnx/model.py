@@ -12,6 +12,7 @@ import onnx
 from exactfd.core.files import MAX_BYTES, read_bytes
 from exactfd.errors import InputError
 from exactfd.formats.guards import check_size, listing
+from exactfd.formats.onnx.torch_export import TorchExport
 
 MAX_NODES = 20_000  # a few for each step of the longest network allowed
 STANDARD = ("", "ai.onnx")
@@ -33,7 +34,8 @@ class Model:
             raise InputError(f"the ONNX graph has {len(graph.node):,} nodes: expected 1 to {MAX_NODES:,}")
         self.folder = path.parent
         self.from_torch = proto.producer_name == "pytorch"
-        self.roles = _roles(proto)
+        self.torch_export = TorchExport(graph) if self.from_torch else None
+        self.roles = _roles(proto) if self.torch_export is None else self.torch_export.roles
         self.opsets = {"": 1}
         for entry in proto.opset_import:
             self.opsets["" if entry.domain in STANDARD else entry.domain] = entry.version
@@ -76,9 +78,8 @@ def place_of(node: Any) -> str:
 
 def _roles(proto: Any) -> dict[str, str]:
     """What the file says of its stored tensors, if anything."""
-    if (
-        proto.producer_name == "skl2onnx"
-    ):  # a pipeline's other matrices, such as PCA's, only prepare the input
+    if proto.producer_name == "skl2onnx":
+        # A pipeline's other matrices, such as PCA's, only prepare the input.
         names = [tensor.name for tensor in proto.graph.initializer]
         return {name: "constant" for name in names if not name.startswith(("coef", "intercept"))}
     metadata = {entry.key: entry.value for entry in proto.metadata_props}

@@ -32,7 +32,7 @@ _REDUCTIONS = {"ReduceSum": "sum", "ReduceMean": "mean", "ReduceMax": "max", "Re
 _GLOBAL_POOLS = {"GlobalAveragePool": "mean", "GlobalMaxPool": "max"}
 
 
-class Call:
+class NodeCall:
     """A node with its operands, of which at least one is traced."""
 
     def __init__(self, node: Any, operands: Sequence[Any], opsets: dict[str, int], weights: Weights) -> None:
@@ -83,10 +83,10 @@ class Call:
         operand = self.operands[position]
         if isinstance(operand, Traced) or self.weights.is_named(operand):
             return self.weight(position)
-        return operand.values
+        return self.weights.fixed(operand)
 
 
-def apply(call: Call) -> list[Traced]:
+def apply(call: NodeCall) -> list[Traced]:
     if rearranges(call.node):
         return _rearranged(call)
     if call.kind not in _RULES:
@@ -94,7 +94,7 @@ def apply(call: Call) -> list[Traced]:
     return [_RULES[call.kind](call)]
 
 
-def _rearranged(call: Call) -> list[Traced]:
+def _rearranged(call: NodeCall) -> list[Traced]:
     x = call.x
     arguments = [call.argument(position) for position in range(1, len(call.operands))]
     filler = np.zeros(())
@@ -108,7 +108,7 @@ def _rearranged(call: Call) -> list[Traced]:
     return results
 
 
-def _gemm(call: Call) -> Traced:
+def _gemm(call: NodeCall) -> Traced:
     """alpha * A @ B + beta * C, where either of A and B is traced and either may be transposed."""
     alpha = call.settings.get("alpha", 1)
     if alpha == 0:
@@ -137,7 +137,7 @@ def _moved(operand: Any, function: Callable[[np.ndarray], np.ndarray], place: st
     return operand.rearranged(function) if isinstance(operand, Weight) else function(operand)
 
 
-def _convolution(call: Call) -> Traced:
+def _convolution(call: NodeCall) -> Traced:
     x = call.x
     kernel = call.weight(1)
     return ops.convolution(
@@ -152,7 +152,7 @@ def _convolution(call: Call) -> Traced:
     )
 
 
-def _pool(call: Call) -> Traced:
+def _pool(call: NodeCall) -> Traced:
     return ops.pool(
         "max" if call.kind == "MaxPool" else "average",
         call.x,
@@ -166,7 +166,7 @@ def _pool(call: Call) -> Traced:
     )
 
 
-def _padding(call: Call) -> Any:
+def _padding(call: NodeCall) -> Any:
     if call.settings.get("auto_pad") in _PADDINGS:
         return _PADDINGS[call.settings["auto_pad"]]
     if "pads" not in call.settings:
@@ -174,11 +174,11 @@ def _padding(call: Call) -> Any:
     return np.reshape(call.settings["pads"], (2, -1)).T.tolist()
 
 
-def _global_pool(call: Call) -> Traced:
+def _global_pool(call: NodeCall) -> Traced:
     return ops.reduce(_GLOBAL_POOLS[call.kind], call.x, range(2, call.x.ndim), True, call.place)
 
 
-def _reduction(call: Call) -> Traced:
+def _reduction(call: NodeCall) -> Traced:
     x = call.x
     axes = np.ravel(call.argument(1, "axes", [])).tolist()
     if not axes and call.settings.get("noop_with_empty_axes"):
@@ -186,7 +186,7 @@ def _reduction(call: Call) -> Traced:
     return ops.reduce(_REDUCTIONS[call.kind], x, axes or None, call.settings.get("keepdims", 1), call.place)
 
 
-def _arithmetic(call: Call) -> Traced:
+def _arithmetic(call: NodeCall) -> Traced:
     operator = _ARITHMETIC.get(call.kind, "add")
     a, b = call.operands
     if operator in ("add", "sub") and _are_biases(call, b, a):
@@ -201,14 +201,14 @@ def _arithmetic(call: Call) -> Traced:
     return ops.arithmetic(operator, operands[0], operands[1], call.place)
 
 
-def _are_biases(call: Call, constant: Any, x: Any) -> bool:
+def _are_biases(call: NodeCall, constant: Any, x: Any) -> bool:
     """A stored vector that is added to a layer with no biases gives them."""
     if not isinstance(constant, Constant) or constant.origin is None or call.weights.role(constant):
         return False
     return 0 < x.lacks_biases <= min(constant.values.size, constant.origin.values.size)
 
 
-def _sum(call: Call) -> Traced:
+def _sum(call: NodeCall) -> Traced:
     if call.kind == "Sum" and len(call.operands) == 2:
         return _arithmetic(call)
     traced, constants = _by_kind(call)
@@ -217,7 +217,7 @@ def _sum(call: Call) -> Traced:
     return ops.arithmetic("mul", total, Fraction(1, count), call.place)
 
 
-def _extremum(call: Call) -> Traced:
+def _extremum(call: NodeCall) -> Traced:
     kind = call.kind.lower()
     traced, constants = _by_kind(call)
     result = ops.extremum(kind, traced, call.place)
@@ -226,20 +226,20 @@ def _extremum(call: Call) -> Traced:
     return result
 
 
-def _by_kind(call: Call) -> tuple[list[Traced], list[Any]]:
+def _by_kind(call: NodeCall) -> tuple[list[Traced], list[Any]]:
     operands = [call.fixed(position) for position in range(len(call.operands))]
     traced = [operand for operand in operands if isinstance(operand, Traced)]
     return traced, [operand for operand in operands if not isinstance(operand, Traced)]
 
 
-def _concatenation(call: Call) -> Traced:
+def _concatenation(call: NodeCall) -> Traced:
     parts = [call.fixed(position) for position in range(len(call.operands))]
     return ops.concatenate(
         [part for part in parts if all(part.shape)], call.settings.get("axis", 1), call.place
     )
 
 
-def _batch_normalisation(call: Call) -> Traced:
+def _batch_normalisation(call: NodeCall) -> Traced:
     x = call.x
     if call.settings.get("training_mode"):
         raise unsupported(call.place, "it is in training mode; export the model after eval()")
@@ -249,12 +249,12 @@ def _batch_normalisation(call: Call) -> Traced:
     return ops.batch_norm(x, call.argument(3), call.argument(4), scale, shift, epsilon, call.place)
 
 
-def _scaler(call: Call) -> Traced:
+def _scaler(call: NodeCall) -> Traced:
     centred = ops.arithmetic("sub", call.x, call.settings.get("offset", 0), call.place)
     return ops.arithmetic("mul", centred, call.settings.get("scale", 1), call.place)
 
 
-def _parametric_relu(call: Call) -> Traced:
+def _parametric_relu(call: NodeCall) -> Traced:
     x = call.x
     slopes = call.weight(1)
     if call.opsets[""] < 7 and slopes.ndim == 1:  # one for each channel
@@ -262,11 +262,11 @@ def _parametric_relu(call: Call) -> Traced:
     return ops.leaky_relu(x, slopes, call.place)
 
 
-def _leaky_relu(call: Call) -> Traced:
+def _leaky_relu(call: NodeCall) -> Traced:
     return ops.leaky_relu(call.x, np.float32(call.settings.get("alpha", 0.01)), call.place)
 
 
-def _clip(call: Call) -> Traced:
+def _clip(call: NodeCall) -> Traced:
     x = call.x
     ends = []
     for position, attribute, open_end in ((1, "min", -_NO_END), (2, "max", _NO_END)):
@@ -275,13 +275,13 @@ def _clip(call: Call) -> Traced:
     return ops.clip(x, ends[0], ends[1], call.place)
 
 
-def _hard_sigmoid(call: Call) -> Traced:
+def _hard_sigmoid(call: NodeCall) -> Traced:
     x = ops.arithmetic("mul", call.x, np.float32(call.settings.get("alpha", 0.2)), call.place)
     x = ops.arithmetic("add", x, call.settings.get("beta", 0.5), call.place)
     return ops.clip(x, 0, 1, call.place)
 
 
-def _softmax(call: Call) -> Traced:
+def _softmax(call: NodeCall) -> Traced:
     x = call.x
     axes = call.settings.get("axis", -1)
     if call.opsets[""] < 13:
@@ -289,18 +289,18 @@ def _softmax(call: Call) -> Traced:
     return ops.activation(_SOFTMAXES[call.kind], x, call.place, axes)
 
 
-def _dropout(call: Call) -> Traced:
+def _dropout(call: NodeCall) -> Traced:
     call.x.trace.notes.append(DROPOUT_NOTE)
     return call.x
 
 
-def _cast(call: Call) -> Traced:
+def _cast(call: NodeCall) -> Traced:
     if call.settings["to"] not in PRECISIONS:
         raise unsupported(call.place, "it rounds to a type that is not a float")
     return call.x
 
 
-_RULES: dict[str, Callable[[Call], Traced]] = {
+_RULES: dict[str, Callable[[NodeCall], Traced]] = {
     "Gemm": _gemm,
     "MatMul": lambda call: ops.matmul(call.weight(0), call.weight(1), call.place),
     "Conv": _convolution,

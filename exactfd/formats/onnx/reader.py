@@ -1,6 +1,5 @@
 """Following an ONNX graph from its inputs to its outputs."""
 
-from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,8 @@ from exactfd.formats.onnx.constants import Constant, Folder, Weights
 from exactfd.formats.onnx.evaluation import evaluate
 from exactfd.formats.onnx.inputs import Start, starts
 from exactfd.formats.onnx.model import MACHINE_LEARNING, STANDARD, Model, attributes, place_of
-from exactfd.formats.onnx.operators import PRECISIONS, Call, apply
+from exactfd.formats.onnx.operators import PRECISIONS, NodeCall, apply
+from exactfd.formats.onnx.torch_export import tied_names
 from exactfd.formats.reading import Options, Reading
 from exactfd.formats.tracing import Trace, Traced
 from exactfd.formats.tracing import operations as ops
@@ -49,7 +49,8 @@ class _Walk:
             self.values[name] = Constant.stored(name, array, free=model.roles.get(name, "free") == "free")
         self._folder = Folder(model)
         self._weights = Weights(model.roles, options.free or ())
-        self._calls: list[Call] = []
+        self._free_is_given = options.free is not None
+        self._calls: list[NodeCall] = []
         self._input_types = [_float_type(value) for value in model.inputs]
 
     @property
@@ -69,7 +70,9 @@ class _Walk:
         casts = [call.settings["to"] for call in self._calls if call.kind == "Cast"]
         precision = max(PRECISIONS[kind] for kind in self._input_types + casts)
         reading = trace.finish(*outputs, run=self._run, precision=precision)
-        return reading.with_notes(_choices(model) + _doubts(model, reading.graph))
+        if model.torch_export is not None and not self._free_is_given:
+            model.torch_export.check(reading.graph, dict.fromkeys(self._weights.kept_fixed))
+        return reading.with_notes(_choices(model) + _ties(model, reading.graph))
 
     def _follow(self, nodes: Iterable[Any]) -> None:
         for node in nodes:
@@ -103,7 +106,7 @@ class _Walk:
         return self._apply(node, operands)
 
     def _apply(self, node: Any, operands: list[Any]) -> list[Traced]:
-        call = Call(node, operands, self.model.opsets, self._weights)
+        call = NodeCall(node, operands, self.model.opsets, self._weights)
         results = apply(call)
         self._calls.append(call)
         return results
@@ -165,23 +168,11 @@ def _choices(model: Model) -> list[str]:
     return notes
 
 
-def _doubts(model: Model, graph: Graph) -> list[str]:
-    """Where the file may be another model than the one that was exported to it."""
-    notes: list[str] = []
-    if model.roles:
-        return notes
-    uses = Counter(tensor.name for step in graph.steps for tensor in step.tensors.values() if tensor.free)
-    tied = [name for name, count in uses.items() if count > 1]
-    if tied:
-        notes.append(
-            f"Used more than once, and so tied: {listing(tied)}. Exporters also merge weights that are "
-            "merely equal: if these were, load the live model."
-        )
-    matrices = [tensor for tensor in graph.tensors.values() if tensor.free and len(tensor.shape) > 1]
-    sparse = [tensor.name for tensor in matrices if (tensor.values[tensor.free_entries] == 0).any()]
-    if sparse and model.from_torch:
-        notes.append(
-            f"The zeros in {listing(sparse)} are parameters like the rest. Exporters fold a pruning mask "
-            "into the weights: if these were pruned, load the live model or its state dict."
-        )
-    return notes
+def _ties(model: Model, graph: Graph) -> list[str]:
+    tied = tied_names(graph)
+    if not tied or model.roles:
+        return []
+    return [
+        f"Used more than once, and so tied: {listing(tied)}. Exporters also merge weights that are "
+        "merely equal: if these were, load the live model."
+    ]

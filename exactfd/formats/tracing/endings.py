@@ -30,7 +30,7 @@ POSITIVE = ("sigmoid", "softplus", "exp", "softmax")
 
 
 @dataclass(frozen=True, eq=False)
-class Ending:
+class FinalActivation:
     """The model computes `function` of a block. Entry i of the result stands for entry `reads[i]`.
 
     `groups` lists the entries of the block that go through each softmax.
@@ -43,11 +43,11 @@ class Ending:
     positive: bool = False
 
     @classmethod
-    def none(cls, size: int) -> "Ending":
+    def none(cls, size: int) -> "FinalActivation":
         return cls(np.asarray, np.arange(size))
 
     @classmethod
-    def softmax(cls, table: np.ndarray, name: str, place: str) -> "Ending":
+    def softmax(cls, table: np.ndarray, name: str, place: str) -> "FinalActivation":
         """Over each row of a table that holds every entry of the block once."""
 
         def function(rows: np.ndarray) -> np.ndarray:
@@ -59,11 +59,11 @@ class Ending:
         groups = tuple(map(tuple, table.tolist()))
         return cls(function, np.arange(table.size), groups, place, name in POSITIVE)
 
-    def then(self, function: Rows, positive: bool = False) -> "Ending":
+    def then(self, function: Rows, positive: bool = False) -> "FinalActivation":
         """Followed by a strictly monotone function of each entry."""
         return replace(self, function=lambda rows: function(self.function(rows)), positive=positive)
 
-    def selected(self, indices: np.ndarray) -> "Ending":
+    def selected(self, indices: np.ndarray) -> "FinalActivation":
         """With only these entries of the result, in this order."""
         if (indices == OUTSIDE).any():
             raise unsupported(self.place, "it is padded afterwards")
@@ -85,7 +85,7 @@ class Ending:
                 needed.update(dict.fromkeys(missing))
         return np.array(list(needed))
 
-    def on_entries(self, entries: np.ndarray, size: int) -> "Ending":
+    def on_entries(self, entries: np.ndarray, size: int) -> "FinalActivation":
         """The same result, from a block that has only these entries of one of this size."""
         moved = np.full(size, OUTSIDE)
         moved[entries] = np.arange(len(entries))
@@ -98,13 +98,13 @@ class Ending:
         return replace(self, function=function, reads=moved[self.reads], groups=kept)
 
 
-def side_by_side(endings: Sequence[Ending], spans: Sequence[slice]) -> Ending:
+def side_by_side(endings: Sequence[FinalActivation], spans: Sequence[slice]) -> FinalActivation:
     """One after the other, each on its span of a joined block."""
     parts = list(zip(endings, spans, strict=True))
     groups = []
     for ending, span in parts:
         groups += [tuple(span.start + entry for entry in group) for group in ending.groups]
-    return Ending(
+    return FinalActivation(
         lambda rows: np.hstack([ending.function(rows[:, span]) for ending, span in parts]),
         np.concatenate([span.start + ending.reads for ending, span in parts]),
         tuple(dict.fromkeys(groups)),

@@ -21,7 +21,7 @@ from exactfd.errors import InputError
 from exactfd.formats.guards import unsupported
 from exactfd.formats.tracing import operands
 from exactfd.formats.tracing.batch import mixes, separate
-from exactfd.formats.tracing.endings import MONOTONE, POSITIVE, SOFTMAXES, Ending
+from exactfd.formats.tracing.endings import MONOTONE, POSITIVE, SOFTMAXES, FinalActivation
 from exactfd.formats.tracing.operands import Stored, stored
 from exactfd.formats.tracing.padding import overhang, window_on
 from exactfd.formats.tracing.trace import Traced, step_name
@@ -384,17 +384,17 @@ def activation(name: str, x: Traced, place: str, axis: int | Sequence[int] = -1)
         return x
     if name == "relu":
         return relu(x, place)
-    final = f"{place}, a {name},"
+    final = f"{place}, {'an' if name == 'exp' else 'a'} {name},"
     if name in SOFTMAXES:
         axes = x.axes(axis, place)
         x = x.whole()
         count = math.prod(x.shape[axis] for axis in axes)
         table = np.moveaxis(x.indices, sorted(axes), range(-len(axes), 0)).reshape(-1, count)
-        return replace(x, ending=Ending.softmax(table, name, final), lacks_biases=0)
+        return replace(x, ending=FinalActivation.softmax(table, name, final), lacks_biases=0)
     if name not in MONOTONE or (name == "log" and not (x.ending and x.ending.positive)):
         raise unsupported(place, f"its activation is {name}, which is not piecewise linear")
     if x.ending is None:
         x = x.whole()
-    ending = x.ending or replace(Ending.none(x.size), place=final)
+    ending = x.ending or replace(FinalActivation.none(x.size), place=final)
     x.trace.notes.append(f"The final {name} leaves the dimension as it is; the outputs are taken before it.")
     return replace(x, ending=ending.then(MONOTONE[name], name in POSITIVE), lacks_biases=0)

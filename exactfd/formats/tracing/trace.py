@@ -13,7 +13,7 @@ from exactfd.formats.guards import unsupported
 from exactfd.formats.reading import FLOAT32_PRECISION, Reading, Rows, normalisation_notes
 from exactfd.formats.tracing.batch import Batch, mixes
 from exactfd.formats.tracing.biases import with_biases_joined
-from exactfd.formats.tracing.endings import Ending, side_by_side
+from exactfd.formats.tracing.endings import FinalActivation, side_by_side
 from exactfd.formats.tracing.weights import TensorTable, is_in_order, is_permutation
 
 
@@ -30,7 +30,7 @@ class Traced:
     value: Value
     indices: np.ndarray
     batch: Batch | None
-    ending: Ending | None = None
+    ending: FinalActivation | None = None
     lacks_biases: int = 0
     """How many biases the layer that has just been applied could have had, if it has none."""
 
@@ -132,7 +132,7 @@ class Trace:
             if part.ending is None:
                 part = part.holding(part.block(part.indices.ravel()))
             size = math.prod(part.value.shape)
-            ending = part.ending or Ending.none(size)
+            ending = part.ending or FinalActivation.none(size)
             # Logits that are output beside their softmax must stay apart from it.
             key = (part.value.block, ending.groups)
             if key not in spans:
@@ -161,7 +161,7 @@ class Trace:
         graph = replace(graph, notes=tuple(notes))
         return Reading(graph, run, None if ending is None else ending.function, precision)
 
-    def _before_ending(self, outputs: Sequence[Traced]) -> tuple[Value, Ending]:
+    def _before_ending(self, outputs: Sequence[Traced]) -> tuple[Value, FinalActivation]:
         joined, places = self.joined(outputs)
         assert joined.ending is not None
         ending = joined.ending.selected(np.concatenate([place.ravel() for place in places]))

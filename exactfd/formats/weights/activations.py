@@ -13,16 +13,16 @@ _EXPECTED = "expected a piecewise linear one: relu, leaky:SLOPE, abs, relu6, cli
 
 
 @dataclass(frozen=True)
-class Activation:
+class HiddenActivation:
     """ "none", "relu", "leaky" with its slope, or "clip" with its two ends."""
 
     kind: str
     numbers: tuple[Fraction, ...] = ()
 
     @classmethod
-    def parse(cls, text: str) -> "Activation":
+    def parse(cls, text: str) -> "HiddenActivation":
         """
-        >>> print(Activation.parse("leaky:0.01"), Activation.parse("ReLU6"))
+        >>> print(HiddenActivation.parse("leaky:0.01"), HiddenActivation.parse("ReLU6"))
         leaky:1/100 clip:0:6
         """
         name, *settings = text.strip().lower().split(":")
@@ -54,7 +54,7 @@ class Activation:
         return ":".join([self.kind, *map(str, self.numbers)])
 
 
-def hidden_activations(given: str | None, recorded: str | None, count: int) -> list[Activation]:
+def hidden_activations(given: str | None, recorded: str | None, count: int) -> list[HiddenActivation]:
     """One for each hidden layer, from what the user has given and what the file has recorded."""
     if recorded is not None:
         activations = _for_each_layer(recorded, count)
@@ -71,8 +71,8 @@ def hidden_activations(given: str | None, recorded: str | None, count: int) -> l
     return []
 
 
-def _for_each_layer(text: str, count: int) -> list[Activation]:
-    activations = [Activation.parse(part) for part in text.split(",")]
+def _for_each_layer(text: str, count: int) -> list[HiddenActivation]:
+    activations = [HiddenActivation.parse(part) for part in text.split(",")]
     if len(activations) == 1:
         return activations * count
     if len(activations) != count:

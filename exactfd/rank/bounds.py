@@ -107,6 +107,7 @@ class Bounds:
             domain=question.subject,
             interrupted=self.interrupted,
             error_bound=self.doubt if self.doubt < 1 and not self.met else None,
+            softmax=bool(question.model.softmax),
             gather=None if self.undefined else gather,
         )
 

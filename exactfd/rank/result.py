@@ -8,6 +8,12 @@ from typing import Any
 from exactfd.errors import InputError
 from exactfd.rank.evidence import Evidence
 
+AFTER_SOFTMAX = "after the softmax; --logits takes those before it"
+_JSON_KEYS = (
+    *("lower", "upper", "status", "parameters", "architecture_bound", "nonsmooth", "regions", "domain"),
+    *("notes", "error_bound", "softmax"),
+)
+
 
 @dataclass(frozen=True, repr=False)
 class Dimension:
@@ -15,7 +21,8 @@ class Dimension:
 
     `regions` and `nonsmooth` count the regions of the domain and the non-smooth ones among them (for a batch,
     its points in such regions), and are None where they were not counted. Where the bounds are apart,
-    `error_bound` may bound the probability that the dimension is greater than `lower`.
+    `error_bound` may bound the probability that the dimension is greater than `lower`. With
+    `softmax`, it is the dimension of the probabilities, and not of the logits.
     """
 
     value: int | None
@@ -30,6 +37,7 @@ class Dimension:
     domain: str = ""
     interrupted: bool = False
     error_bound: float | None = None
+    softmax: bool = False
     gather: Callable[[], Evidence] | None = field(default=None, compare=False)
 
     @property
@@ -43,8 +51,7 @@ class Dimension:
         return vars(self) | {"gather": None}  # the evidence holds live work, and stays in its process
 
     def to_json(self) -> dict[str, Any]:
-        keys = "lower upper status parameters architecture_bound nonsmooth regions domain notes error_bound"
-        return {"dimension": self.value} | {key: getattr(self, key) for key in keys.split()}
+        return {"dimension": self.value} | {key: getattr(self, key) for key in _JSON_KEYS}
 
     @property
     def headline(self) -> str:
@@ -61,7 +68,10 @@ class Dimension:
     def facts(self) -> list[tuple[str, str]]:
         """The labelled lines under the headline."""
         lines = [("parameters", f"{self.parameters:,}"), ("domain", self.domain)]
-        lines += [] if self.regions is None else [("regions", f"{self.regions:,}")]
+        if self.softmax:
+            lines.append(("outputs", AFTER_SOFTMAX))
+        if self.regions is not None:
+            lines.append(("regions", f"{self.regions:,}"))
         return [(label, text) for label, text in lines if text] + [("note", note) for note in self.notes]
 
     def __str__(self) -> str:

@@ -19,13 +19,13 @@ from exactfd.rank.effective.tables import Tabular
 from exactfd.rank.effective.weighed import Line, inner_points, pose, weigh, within
 from exactfd.rank.functional import dimension
 from exactfd.rank.numeric.core import POINTS_PER_DIMENSION
-from exactfd.rank.result import Dimension
+from exactfd.rank.result import AFTER_SOFTMAX, Dimension
 from exactfd.rank.univariate.line import PLACES
 
 MAX_TRIALS = 100_000
 MAX_SIMULATED = 10**15  # points of a batch on the line, of which only two a region are ever drawn
 MAX_DRAWN = 1 << 27  # otherwise, points times (inputs + gates): up to 1 GB
-_SIMULATED = 10**12
+_SIMULATED = 10**12  # by default; enough to reach regions far in a tail
 
 
 class Size(NamedTuple):
@@ -54,12 +54,13 @@ class BatchCurve(Tabular):
         return next((size.points for size in self.rows if (size.full or 0) >= 0.5), None)
 
     def to_json(self) -> dict[str, Any]:
-        found = {
+        return {
+            "measure": self.measure,
+            "trials": self.trials,
             "whole": self.whole.to_json(),
             "needed": self.needed,
-            "sizes": [s._asdict() for s in self.rows],
+            "sizes": [size._asdict() for size in self.rows],
         }
-        return {"measure": self.measure, "trials": self.trials} | found
 
     def plot(self, path: PathLike) -> None:
         from exactfd.plots.curves import Curve, Panel, draw_curves
@@ -84,6 +85,8 @@ class BatchCurve(Tabular):
             remarks.append(f"At least half of the batches reach that with {self.needed:,} points.")
         elif self.whole.value is not None:
             remarks.append(f"Most batches of {self.rows[-1].points:,} points still fall short of that.")
+        if self.whole.softmax:
+            remarks.append(f"The outputs are {AFTER_SOFTMAX}.")
         return f"The dimension of {self.trials:,} random batches from {self.measure}:", remarks
 
 
@@ -119,9 +122,7 @@ def batch_curve(
     ):
         if not (isinstance(value, int | np.integer) and low <= value <= high):
             raise InputError(f"{name} is {value!r}: expected a whole number from {low} to {high:,}")
-    sizes = [size for power in range(16) for digit in (1, 2, 5) if (size := digit * 10**power) < top] + [
-        int(top)
-    ]
+    sizes = _sizes(int(top))
     whole = dimension(net, box, budget=limit.remaining / 3, progress=progress)
     if whole.interrupted:
         raise KeyboardInterrupt
@@ -132,10 +133,12 @@ def batch_curve(
             limit.check()
             limit.report(f"batch {len(ranks) + 1} of {trials}", len(ranks) / trials)
             rng = np.random.default_rng([seed, len(ranks)])
-            times, gates, points = (
-                _simulate(line, top, rng) if simulated else _draw(net, weights, domain, top, rng, limit)
-            )
-            found = prefix_ranks(net, gates, points, times.searchsorted(sizes, "right").tolist(), limit)
+            if simulated:
+                times, gates, points = _simulate(line, top, rng)
+            else:
+                times, gates, points = _draw(net, weights, domain, top, rng, limit)
+            cuts = times.searchsorted(sizes, "right").tolist()
+            found = prefix_ranks(net, gates, points, cuts, limit)
             if any(rank.lower < rank.upper for rank in found):
                 limit.check()
                 raise InputError(f"the rank of {top:,} points of this network is too large to prove")
@@ -152,6 +155,12 @@ def batch_curve(
         if full == 1 and largest is None:
             break
     return BatchCurve(rows, str(weights), len(ranks), whole)
+
+
+def _sizes(largest: int) -> list[int]:
+    """1, 2, 5, 10, 20, ..., and last `largest`."""
+    usual = [digit * 10**power for power in range(len(str(largest))) for digit in (1, 2, 5)]
+    return [*(size for size in usual if size < largest), largest]
 
 
 def _simulate(
@@ -181,12 +190,12 @@ def _draw(
     net: Network, measure: Measure, domain: Box, count: int, rng: np.random.Generator, budget: Budget
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """As `_simulate`, by drawing every point."""
-    drawn = (
-        rng.choice(measure.points, count)
-        if isinstance(measure, Data)
-        else measure.sample(rng, (count, net.inputs))
-    )
-    points, places = inner_points(net, drawn, domain), np.flatnonzero(within(drawn, domain))
+    if isinstance(measure, Data):
+        drawn = rng.choice(measure.points, count)
+    else:
+        drawn = measure.sample(rng, (count, net.inputs))
+    points = inner_points(net, drawn, domain)
+    places = np.flatnonzero(within(drawn, domain))
     signs = signs_at(net, points, budget)
     inside = on_walls(net, points, signs) < 0
     return places[inside] + 1, signs[inside] > 0, points[inside]

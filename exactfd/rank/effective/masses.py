@@ -4,6 +4,7 @@ A mass is a rational where we can show that it is, and otherwise a ball (python-
 narrowed until it settles the question or `MAX_BITS` is reached.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ MAX_BITS = 1 << 15  # several times the 6,644 bits of the longest number that a 
 PRECISIONS = (1 << 6, 1 << 9, 1 << 12, MAX_BITS)
 _SHOWN_BITS = 36  # a mass is reported to ten digits; no decision rests on that value
 _FAR = arb(1000)  # from about 2^20, arb's erfc gives only an upper bound
+_ROUGH_BALLS_PER_LOOK = 256  # at the budget, which costs nearly as much as one of them
 _HALF = fmpq(1, 2)
 
 
@@ -84,12 +86,15 @@ def interval_mass(kind: str, low: End, high: End) -> Mass:
     Rational(value=1/4)
     """
     if kind == "uniform":
-        start, stop = fmpq(0) if low is None else max(low, 0), fmpq(1) if high is None else min(high, 1)
+        start = fmpq(0) if low is None else max(low, 0)
+        stop = fmpq(1) if high is None else min(high, 1)
         return Rational(fmpq(max(stop - start, 0)))
     if low is None and high is None:
         return Rational(fmpq(1))
     if low is None or (high is not None and low + high < 0):
-        low, high = -high, None if low is None else -low
+        mirrored_low = None if low is None else -low
+        low = -high
+        high = mirrored_low
     if kind == "normal":
         return Rational(_HALF) if high is None and not low else Bell(low, high)
     cotangent = low if high is None else (1 + low * high) / (high - low)
@@ -113,12 +118,14 @@ class Counts:
     """The masses of an empirical measure."""
 
     def __init__(self, counts: np.ndarray, total: int) -> None:
-        self.counts, self.total = counts, total
+        self.counts = counts
+        self.total = total
         self.floats = counts / total
 
     def at_least(self, epsilon: Fraction) -> tuple[list[int], list[int]]:
         """The regions whose mass is at least epsilon, and those for which that stays open."""
-        return np.flatnonzero(self.counts >= -(-epsilon * self.total // 1)).tolist(), []
+        least = math.ceil(epsilon * self.total)
+        return np.flatnonzero(self.counts >= least).tolist(), []
 
     def levels(self) -> Iterator[Level]:
         """The regions of positive mass, from the heaviest down."""
@@ -129,16 +136,18 @@ class Counts:
             yield Level(groups[count], count / self.total, str(Fraction(count, self.total)))
 
 
-class Intervals:
+class IntervalMasses:
     """The masses of consecutive intervals under a law, with the methods of `Counts`."""
 
     def __init__(self, law: Law, ends: Sequence[End], budget: Budget) -> None:
-        location, scale = exact(law.location), exact(law.scale)
+        location = exact(law.location)
+        scale = exact(law.scale)
         standard = [None if end is None else (end - location) / scale for end in ends]
         self._budget = budget
-        self._masses = [
-            interval_mass(law.kind, *side[:: 1 if scale > 0 else -1]) for side in pairwise(standard)
-        ]
+        intervals = list(pairwise(standard))
+        if scale < 0:
+            intervals = [(high, low) for low, high in intervals]
+        self._masses = [interval_mass(law.kind, low, high) for low, high in intervals]
         self._balls = self._narrow()
         self.floats = np.array([max(0.0, float(ball)) for ball in self._balls])
 
@@ -149,17 +158,18 @@ class Intervals:
         for bits in PRECISIONS:
             with ctx.workprec(bits):
                 for region in wide:
-                    if (
-                        bits > PRECISIONS[0] or not region % 256
-                    ):  # the first balls cost little more than a look
+                    if bits > PRECISIONS[0] or not region % _ROUGH_BALLS_PER_LOOK:
                         self._budget.check()
                     balls[region] = self._masses[region].ball()
-            if not (wide := [region for region in wide if balls[region].rel_accuracy_bits() < _SHOWN_BITS]):
+            wide = [region for region in wide if balls[region].rel_accuracy_bits() < _SHOWN_BITS]
+            if not wide:
                 break
         return balls
 
     def at_least(self, epsilon: Fraction) -> tuple[list[int], list[int]]:
-        threshold, sure, still_open = exact(epsilon), [], []
+        threshold = exact(epsilon)
+        sure = []
+        still_open = []
         with ctx.workprec(PRECISIONS[0]):
             rough = arb(threshold)
         for region, ball in enumerate(self._balls):

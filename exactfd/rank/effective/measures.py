@@ -29,8 +29,9 @@ class Law:
         """The law of the first inner coordinate. Its scale is negative if the network mirrors its input."""
         if net.input_map is None:
             return self
-        a, b = net.input_map.scale[0], net.input_map.shift[0]
-        return Law(self.kind, a * self.location + b, a * self.scale)
+        factor = net.input_map.scale[0]
+        offset = net.input_map.shift[0]
+        return Law(self.kind, factor * self.location + offset, factor * self.scale)
 
     def sample(self, rng: np.random.Generator, shape: Any) -> np.ndarray:
         draw: Any = {"normal": rng.standard_normal, "cauchy": rng.standard_cauchy, "uniform": rng.random}
@@ -117,7 +118,8 @@ def _law(kind: str, parameters: str | None, domain: Box) -> Law:
         if kind == "uniform" and low is not None and high is not None and len(set(domain.sides)) == 1:
             return Law(kind, low, high - low)
         return Law(kind)
-    texts, names = parameters.split(","), PARAMETERS[kind].lower().split(",")
+    texts = parameters.split(",")
+    names = PARAMETERS[kind].lower().split(",")
     if len(texts) != 2:
         raise InputError(f"measure is '{kind}:{parameters:.60}': expected {kind}:{PARAMETERS[kind]}")
     first, second = (

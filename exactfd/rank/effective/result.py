@@ -41,12 +41,11 @@ class EffectiveDimension(Dimension):
         lines = [("epsilon", f"{spell(self.epsilon)}, under {self.measure}")]
         if self.effective_regions is not None:
             expected = self.points is None and isinstance(self.measure, Law)
-            size = f"{self.effective_sample_size:,.{int(expected)}f} of {self.sample_size:,} points"
-            lines += [
-                (
-                    "effective",
-                    f"{self.effective_regions:,} regions, of total measure {self.effective_measure:.6g}",
-                ),
-                ("sample size", f"{size} lie in them{' on average' if expected else ''}"),
-            ]
+            regions = f"{self.effective_regions:,} regions, of total measure {self.effective_measure:.6g}"
+            share = f"of {self.sample_size:,} points lie in them"
+            if expected:
+                size = f"{self.effective_sample_size:,.1f} {share} on average"
+            else:
+                size = f"{self.effective_sample_size:,.0f} {share}"
+            lines += [("effective", regions), ("sample size", size)]
         return sorted(super().facts() + lines, key=lambda line: line[0] == "note")

@@ -1,7 +1,7 @@
 """The effective dimension for every epsilon at once."""
 
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Any, NamedTuple
 
 from exactfd.core.budget import DEFAULT_SECONDS, Budget, Progress
@@ -10,11 +10,12 @@ from exactfd.errors import InputError
 from exactfd.network import Network
 from exactfd.rank.effective.tables import Tabular
 from exactfd.rank.effective.weighed import pose, weigh
+from exactfd.rank.result import AFTER_SOFTMAX
 
 _LEAST_DRAWN = 1e-20  # a far tail of the normal law would take up the whole axis
 
 
-class Step(NamedTuple):
+class Stair(NamedTuple):
     """From this `epsilon` down to the next step's, so many `regions`, of that total `measure`, are effective.
 
     `epsilon` is a region's mass, rounded; `text` keeps a rational one exact, and a tiny one from
@@ -36,7 +37,7 @@ class Step(NamedTuple):
 class Staircase(Tabular):
     """The steps, from the largest epsilon down. Above the first the dimension is 0."""
 
-    rows: list[Step]
+    rows: list[Stair]
     measure: str
     architecture_bound: int
     notes: tuple[str, ...]
@@ -60,15 +61,12 @@ class Staircase(Tabular):
         steps = [step for step in reversed(self.rows) if step.epsilon >= _LEAST_DRAWN]
         x = [steps[0].epsilon / 3 if steps else _LEAST_DRAWN, *(step.epsilon for step in steps), 1]
         y = [*(step.lower for step in steps), 0]
+        curve = Curve("proved" if self.proved else "at least", x, [y[0], *y], "steps")
         axes = {"xlabel": "epsilon", "ylabel": "effective dimension", "xscale": "log"}
-        panel = Panel(
-            [Curve("proved" if self.proved else "at least", x, [y[0], *y], "steps")],
-            axes,
-            {"bound": self.architecture_bound},
-        )
+        panel = Panel([curve], axes, {"bound": self.architecture_bound})
         draw_curves(path, self._frame()[0].rstrip(":"), panel)
 
-    def _show(self, row: Step) -> dict[str, str]:
+    def _show(self, row: Stair) -> dict[str, str]:
         epsilon = f"{row.epsilon:.6g}" if row.epsilon > 1e-300 or "/" in row.text else f"{row.text:.30}"
         return {
             "epsilon up to": epsilon,
@@ -79,7 +77,7 @@ class Staircase(Tabular):
 
     def _frame(self) -> tuple[str, list[str]]:
         title = f"The effective dimension under {self.measure}, of at most {self.architecture_bound:,}:"
-        return title, [f"Note: {note}." for note in self.notes]
+        return title, [f"Note: {note.rstrip('.')}." for note in self.notes]
 
 
 def staircase(
@@ -102,13 +100,18 @@ def staircase(
     weighed = weigh(net, weights, domain, Budget(budget, progress))
     levels = list(weighed.masses.levels())
     notes = list(net.notes)
-    if faults := [gate for gate in weighed.faults if gate >= 0]:
-        fault = f"{net.gate_name(faults[0])} is exactly 0"
-        if zeros == "exclude" and len(faults) == len(weighed.faults):
-            raise InputError(f"no region is parametrically smooth: {fault}")
-        notes.append(f"{len(faults):,} of the regions are not parametrically smooth: {fault} on one")
-    counted = [[i for i in level.regions if zeros != "exclude" or weighed.faults[i] < 0] for level in levels]
-    ranks = weighed.ranks([i for regions in counted for i in regions], list(accumulate(map(len, counted))))
+    if net.softmax:
+        notes.append(f"the outputs are {AFTER_SOFTMAX}")
+    counted = [level.regions for level in levels]
+    if zeros == "exclude":
+        if fault := weighed.fault_everywhere():
+            raise InputError(fault)
+        counted = list(map(weighed.smooth, counted))
+    if gates := weighed.faulty_gates():
+        fault = f"{net.gate_name(gates[0])} is exactly 0"
+        notes.append(f"{len(gates):,} of the regions are not parametrically smooth: {fault} on one")
+    cuts = list(accumulate(map(len, counted)))
+    ranks = weighed.ranks(list(chain.from_iterable(counted)), cuts)
     steps = []
     regions = 0
     total = 0.0
@@ -116,14 +119,12 @@ def staircase(
         regions += len(level.regions)
         total = min(1.0, total + len(level.regions) * level.rounded)
         value = rank.lower if rank.lower == rank.upper else None
-        steps.append(Step(level.rounded, value, regions, total, level.text, level.certain, *rank))
+        steps.append(Stair(level.rounded, value, regions, total, level.text, level.certain, *rank))
     if any(step.dimension is None for step in steps):
-        ended = not weighed.budget.remaining
-        notes.append(
-            "the budget ended; a longer one may close the gaps"
-            if ended
-            else "some ranks are too large to prove"
-        )
+        if weighed.budget.remaining:
+            notes.append("some ranks are too large to prove")
+        else:
+            notes.append("the budget ended; a longer one may close the gaps")
     if not levels:
         notes.append("no region has any mass, so the dimension is 0 at every epsilon")
     if not all(level.certain for level in levels):

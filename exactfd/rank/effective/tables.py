@@ -1,6 +1,7 @@
 """A result that is a short table: how it shows in a terminal and a notebook, and how it is saved."""
 
 import html
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
@@ -30,8 +31,9 @@ class Tabular(ABC):
 
     def __str__(self) -> str:
         title, remarks = self._frame()
-        step = -(-len(self.rows) // _SHOWN_ROWS) or 1
-        shown = [self._show(row) for row in self.rows[::-step][::-1]]
+        step = max(1, math.ceil(len(self.rows) / _SHOWN_ROWS))
+        first = (len(self.rows) - 1) % step  # so that the last row is shown
+        shown = [self._show(row) for row in self.rows[first::step]]
         cells = [list(shown[0]), *(list(row.values()) for row in shown)] if shown else []
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         lines = ["  " + "  ".join(map(str.rjust, row, widths)) for row in cells]

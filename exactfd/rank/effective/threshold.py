@@ -40,7 +40,8 @@ def effective_dimension(
     >>> [effective_dimension(net, epsilon, "cauchy").value for epsilon in (0.25, 0.2500001, 0.6)]
     [5, 1, 0]
     """
-    limit, threshold = Budget(budget, progress), read_epsilon(epsilon)
+    limit = Budget(budget, progress)
+    threshold = read_epsilon(epsilon)
     weights, domain = pose(net, measure, box, zeros)
     if box is not None and points is not None:
         raise InputError("give a box or a batch of points, not both")
@@ -49,7 +50,13 @@ def effective_dimension(
     # At most 1 / epsilon regions are effective.
     ceiling = min(net.architecture_bound, net.outputs * (net.inputs + 1) * (1 // threshold))
     unknown = EffectiveDimension(
-        *(None, 0, ceiling, "bounded", net.parameters, net.architecture_bound),
+        value=None,
+        lower=0,
+        upper=ceiling,
+        status="bounded",
+        parameters=net.parameters,
+        architecture_bound=net.architecture_bound,
+        softmax=bool(net.softmax),
         notes=net.notes,
         domain=str(domain) if batch is None else f"a batch of {len(batch):,} points",
         gather=lambda: Evidence(net, domain, None, zeros or "off", None, None),
@@ -71,55 +78,63 @@ def effective_dimension(
 
 
 class _Effective:
+    """Fills in the answer `unknown`, once the regions are weighed."""
+
     def __init__(self, weighed: Weighed, unknown: EffectiveDimension, zeros: str | None) -> None:
-        self.weighed, self.unknown, self.exclude = weighed, unknown, zeros == "exclude"
-        self.groups: list[np.ndarray] | None = None
+        self.weighed = weighed
+        self.unknown = unknown
+        self.exclude = zeros == "exclude"
+        self.groups: list[np.ndarray] | None = None  # the batch's points in each region
         if unknown.points is not None:
-            net, batch = weighed.net, unknown.points
-            plain = net.clamp is None and net.input_map is None
-            self.groups, on_walls = weighed.group(batch if plain else net.inner_points(batch))
+            self.groups, on_walls = weighed.group(weighed.net.inner_points(unknown.points))
             if on_walls and zeros != "off":
-                dimension(net, points=batch, budget=None)  # it refuses, and names the point
+                dimension(weighed.net, points=unknown.points, budget=None)  # it refuses, and names the point
 
     def answer(self) -> EffectiveDimension:
-        weighed, unknown, faults = self.weighed, self.unknown, self.weighed.faults
-        sure, still_open = weighed.masses.at_least(unknown.epsilon)
+        sure, still_open = self.weighed.masses.at_least(self.unknown.epsilon)
+        found = self._with_measure(sure, still_open)
+        fault = self.weighed.fault_everywhere() if self.exclude else None
+        if fault is not None:
+            return replace(found, upper=0, status="undefined", notes=(*found.notes, fault), gather=None)
         below = self._rank(sure, self.exclude)
+        notes = [*found.notes, *below.notes, *self._about_zeros(sure, below)]
         above = below
-        if still_open:  # the evidence for a batch's two bounds would have to be about the same points
-            above = self._rank(sure + still_open, self.exclude) if self.groups is None else unknown
-        notes = [*below.notes, *self._about_zeros(sure, below)]
         if still_open:
             notes.append(f"{len(still_open):,} masses agree with epsilon to {MAX_BITS:,} bits, and stay open")
-        upper = min(above.upper, unknown.upper)
-        status = "proved" if below.lower == upper else "bounded" if still_open else below.status
-        faulty = sum(gate >= 0 for gate in faults)
-        if self.exclude and 0 < faulty == len(faults):
-            status = "undefined"
-            notes.append(
-                f"no region is parametrically smooth: {weighed.net.gate_name(faults[0])} is exactly 0"
-            )
-        measure = min(1.0, float(weighed.masses.floats[sure].sum()))
-        if self.groups is not None:
-            size: float = sum(len(self.groups[region]) for region in sure)
-        else:
-            size = measure * unknown.sample_size
+            # The evidence for a batch's two bounds would have to be about the same points.
+            above = self._rank(sure + still_open, self.exclude) if self.groups is None else found
+        interrupted = below.interrupted or above.interrupted
+        if found.upper < above.upper:
+            above = found
+        status = "bounded" if still_open else below.status
+        if below.lower == above.upper:
+            status = "proved"
         return replace(
-            unknown,
+            found,
             value=below.lower if status in ("proved", "probable") else None,
             lower=below.lower,
-            upper=upper,
+            upper=above.upper,
             status=status,
-            nonsmooth=faulty if weighed.complete else None,
-            notes=tuple(dict.fromkeys([*unknown.notes, *notes])),
-            regions=len(faults) if weighed.complete else None,
-            interrupted=below.interrupted or above.interrupted,
-            gather=None
-            if status == "undefined"
-            else lambda: self._evidence(below, above if above.upper == upper else unknown),
+            notes=tuple(dict.fromkeys(notes)),
+            interrupted=interrupted,
+            gather=lambda: self._evidence(below, above),
+        )
+
+    def _with_measure(self, sure: list[int], still_open: list[int]) -> EffectiveDimension:
+        """All that needs no rank."""
+        weighed = self.weighed
+        found = self.unknown
+        if weighed.complete:
+            found = replace(found, regions=len(weighed.faults), nonsmooth=len(weighed.faulty_gates()))
+        measure = min(1.0, float(weighed.masses.floats[sure].sum()))
+        size = measure * found.sample_size
+        if self.groups is not None:
+            size = sum(len(self.groups[region]) for region in sure)
+        return replace(
+            found,
             effective_regions=len(sure),
             effective_measure=measure,
-            effective_sample_size=round(size) if isinstance(unknown.measure, Data) else size,
+            effective_sample_size=round(size) if isinstance(found.measure, Data) else size,
             open_regions=len(still_open),
         )
 
@@ -130,23 +145,23 @@ class _Effective:
         return replace(evidence, box=self.weighed.domain, zeros="exclude" if self.exclude else "off")
 
     def _rank(self, regions: Sequence[int], exclude: bool) -> Dimension:
-        counted = [region for region in regions if not exclude or self.weighed.faults[region] < 0]
+        counted = self.weighed.smooth(regions) if exclude else regions
         if self.groups is None:
             return self.weighed.dimension(counted)
         return self.weighed.batch_dimension({i: self.groups[i] for i in counted if len(self.groups[i])})
 
     def _about_zeros(self, regions: Sequence[int], found: Dimension) -> list[str]:
-        faults = [gate for region in regions if (gate := self.weighed.faults[region]) >= 0]
-        if not faults or (self.exclude and min(self.weighed.faults) >= 0):
+        gates = self.weighed.faulty_gates(regions)
+        if not gates:
             return []
         note = (
-            f"{len(faults):,} of the effective regions are not parametrically smooth: "
-            f"{self.weighed.net.gate_name(faults[0])} is exactly 0 on one"
+            f"{len(gates):,} of the effective regions are not parametrically smooth: "
+            f"{self.weighed.net.gate_name(gates[0])} is exactly 0 on one"
         )
-        if found.status == "proved" and min(self.weighed.faults) < 0:
+        other_is_defined = self.exclude or min(self.weighed.faults) < 0
+        if found.status == "proved" and other_is_defined:
             other = self._rank(regions, not self.exclude)
+            convention = "off" if self.exclude else "exclude"
             if other.status == "proved":
-                note += (
-                    f"; with zeros={'off' if self.exclude else 'exclude'} the dimension is {other.value:,}"
-                )
+                note += f"; with zeros={convention} the dimension is {other.value:,}"
         return [note]

@@ -1,7 +1,7 @@
 """A network's regions with their masses: intervals for one input, else those that a data set reaches."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -16,7 +16,7 @@ from exactfd.geometry.maxima import region_patterns
 from exactfd.geometry.points import first_wall, signs_at
 from exactfd.network import Network
 from exactfd.rank import subsets, univariate
-from exactfd.rank.effective.masses import Counts, Intervals
+from exactfd.rank.effective.masses import Counts, IntervalMasses
 from exactfd.rank.effective.measures import Data, Law, Measure, check_one_input, read_measure
 from exactfd.rank.effective.prefixes import Rank, prefix_ranks
 from exactfd.rank.evidence import Evidence
@@ -38,11 +38,9 @@ def weigh(net: Network, measure: Measure, domain: Box, budget: Budget) -> "Weigh
     check_one_input(measure, net)
     if univariate.applies(net):
         return ShallowLine(net, measure, domain, budget)
-    return (
-        Line(net, measure, domain, budget)
-        if isinstance(measure, Law)
-        else Reached(net, measure, domain, budget)
-    )
+    if isinstance(measure, Law):
+        return Line(net, measure, domain, budget)
+    return Reached(net, measure, domain, budget)
 
 
 class Weighed(ABC):
@@ -52,7 +50,7 @@ class Weighed(ABC):
     are all the regions of the domain.
     """
 
-    masses: Counts | Intervals
+    masses: Counts | IntervalMasses
     faults: Sequence[int]
     complete: bool
 
@@ -70,6 +68,33 @@ class Weighed(ABC):
     @abstractmethod
     def group(self, points: np.ndarray) -> tuple[list[np.ndarray], int]:
         """Of points in the domain: those in each region, and how many lie on walls and so in none."""
+
+    def smooth(self, regions: Sequence[int]) -> list[int]:
+        return [region for region in regions if self.faults[region] < 0]
+
+    def faulty_gates(self, regions: Sequence[int] | None = None) -> list[int]:
+        """One for each of these regions, by default all, that is not smooth."""
+        faults = self.faults if regions is None else [self.faults[region] for region in regions]
+        return [gate for gate in faults if gate >= 0]
+
+    def fault_everywhere(self) -> str | None:
+        """Why no region of the domain is smooth, if none is. Regions of no mass count too."""
+        if min(self.faults, default=0) < 0:
+            return None
+        gate = -1
+        for faults in self._faults_in_domain():
+            if (faults < 0).any():
+                return None
+            if gate < 0 and len(faults):
+                gate = int(faults[0])
+        return f"no region is parametrically smooth: {self.net.gate_name(gate)} is exactly 0"
+
+    def _faults_in_domain(self) -> Iterator[np.ndarray]:
+        if self.complete:
+            yield np.array(self.faults)
+            return
+        for block in stream(self.net, self.net.inner_box(self.domain), self.budget):
+            yield block.faults()
 
     def dimension(self, regions: Sequence[int]) -> Dimension:
         return subsets.span_dimension(
@@ -165,7 +190,7 @@ class Line(Weighed):
         super().__init__(net, domain, budget)
         self._cut(domain if net.input_map is None else net.input_map.image(domain))
         if isinstance(measure, Law):
-            self.masses = Intervals(measure.inner(net), self.ends, budget)
+            self.masses = IntervalMasses(measure.inner(net), self.ends, budget)
         else:
             points = inner_points(net, measure.points, domain)
             self._data = points, self.group(points)

@@ -56,6 +56,30 @@ def test_data_and_batches_agree_with_the_reference(count):
         assert (found.effective_sample_size, found.sample_size) == (len(kept), 6), seed
 
 
+def test_a_smooth_region_of_no_mass_keeps_the_dimension_defined(tmp_path):
+    from exactfd.certificates import write_dimension
+
+    chain = fd.Network([([[1]], [0])] * 3)  # smooth for x > 0 alone
+    found = fd.effective_dimension(chain, 0.5, [[-1]], zeros="exclude")
+    assert (found.status, found.value) == ("proved", 0)
+    assert [step.dimension for step in fd.staircase(chain, [[-1]], zeros="exclude").rows] == [0]
+    write_dimension(tmp_path / "c.json", found)
+    assert fd.check(tmp_path / "c.json")
+
+
+def test_with_data_it_is_undefined_just_when_no_region_is_smooth():
+    outcomes = set()
+    for seed in range(150):
+        net, box = random_case(seed)
+        data = np.random.default_rng(seed).integers(-2, 3, (2, net.inputs)).tolist()
+        masses = slow.data_masses(net, box, data)
+        defined = any(reference.is_smooth(net, signs) for signs in masses)
+        expected = slow.effective(net, masses, 0.5, "exclude")[1] if defined else None
+        assert fd.effective_dimension(net, 0.5, data, box, zeros="exclude").value == expected, seed
+        outcomes.add(defined)
+    assert outcomes == {True, False}
+
+
 def test_a_batch_under_a_law_agrees_with_the_reference():
     for seed in range(60):
         net = slow.line_case(seed)[0]

@@ -12,7 +12,7 @@ from exactfd.core.statistics import Estimate, estimate
 from exactfd.papers.context import Context
 from exactfd.papers.liang.experiments.common import comparison, network, size
 from exactfd.plots.curves import Curve, Panel, draw_curves
-from exactfd.rank.effective.masses import Intervals
+from exactfd.rank.effective.masses import IntervalMasses
 from exactfd.rank.effective.measures import Law
 from exactfd.rank.univariate import Shallow
 from exactfd.rank.univariate.line import slices
@@ -31,13 +31,13 @@ _PLATEAU = (
 )
 
 
-def _weigh(width: int, seed: int) -> tuple[list[Any], Intervals]:
+def _weigh(width: int, seed: int) -> tuple[list[Any], IntervalMasses]:
     net = network(width, seed)
     ends = Shallow(net, net.inner_box()).ends
-    return ends, Intervals(Law("normal"), ends, Budget())
+    return ends, IntervalMasses(Law("normal"), ends, Budget())
 
 
-def _effective(masses: Intervals, epsilon: Fraction) -> list[int]:
+def _effective(masses: IntervalMasses, epsilon: Fraction) -> list[int]:
     sure, still_open = masses.at_least(epsilon)
     assert not still_open, "a mass agrees with epsilon to thousands of digits"
     return sure

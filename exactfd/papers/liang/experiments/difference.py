@@ -16,7 +16,7 @@ from exactfd.papers.context import Context
 from exactfd.papers.liang.experiments.common import DEVIATIONS, READINGS, comparison, network, size
 from exactfd.papers.liang.experiments.histograms import WIDTH
 from exactfd.plots.curves import Curve, Panel, draw_curves
-from exactfd.rank.effective.masses import Counts, Intervals
+from exactfd.rank.effective.masses import Counts, IntervalMasses
 from exactfd.rank.effective.measures import Law
 from exactfd.rank.univariate import Shallow
 
@@ -45,7 +45,7 @@ def _differences(seed: int) -> list[Any]:
 
     table = np.zeros((len(READINGS), len(THESIS), len(SIZES)), int)
     for name, deviation in DEVIATIONS.items():
-        law = Intervals(Law("normal", scale=Fraction(deviation)), shallow.ends, Budget())
+        law = IntervalMasses(Law("normal", scale=Fraction(deviation)), shallow.ends, Budget())
         for column, points in enumerate(SIZES):
             counts = rng.multinomial(points, law.floats / law.floats.sum())
             whole = rank(counts, range(len(shallow)))

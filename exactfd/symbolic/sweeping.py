@@ -105,7 +105,8 @@ def sweep(
     settings = {"command": "sweep", "width": width, "dimension": dimension}
     totals: Counter[tuple[str, int]] = Counter()
     work = partial(_shard, width, dimension)
-    for shard in shards.run(work, tasks, jobs, scheduler, out, settings, progress):
+    accept = partial(_is_plausible, width, dimension)
+    for shard in shards.run(work, tasks, jobs, scheduler, out, settings, progress, accept=accept):
         totals.update({(name, value): count for name, value, count in shard})
 
     def histogram(kind: str) -> dict[int, int]:
@@ -149,6 +150,21 @@ def _shard(width: int, dimension: bool, task: list[int]) -> list[tuple[str, int,
         for name, column in columns.items():
             counts.update({(name, value): n for value, n in enumerate(np.bincount(column).tolist()) if n})
     return [(name, value, count) for (name, value), count in counts.items()]
+
+
+def _is_plausible(width: int, dimension: bool, task: list[int], shard: Any) -> bool:
+    """Whether a stored shard counts each of its patterns once, at values that can occur."""
+    greatest = {"rank": width, "support": width + 1, "mismatch": 1}
+    if dimension:
+        greatest |= {"dimension": 2 * width + 1, "numeric mismatch": 1}
+    totals: Counter[str] = Counter()
+    for entry in shard if isinstance(shard, list) else ():
+        match entry:
+            case [str(name), int(value), int(count)] if 0 <= value <= greatest.get(name, -1) and count > 0:
+                totals[name] += count
+            case _:
+                return False
+    return totals == dict.fromkeys(greatest, task[1] - task[0])
 
 
 def _dimensions(initial: np.ndarray) -> tuple[int, int]:

@@ -1,3 +1,4 @@
+import json
 import math
 import tracemalloc
 from itertools import product
@@ -73,3 +74,13 @@ def test_shards_add_up_and_resume(tmp_path, monkeypatch):
 def test_refusals(width):
     with pytest.raises(fd.InputError, match="limit"):
         sweep(width)
+
+
+@pytest.mark.parametrize("edit", [[["rank", 99, 16]], [["rank", 4, 17]], [["rank"]], None, {}])
+def test_an_edited_shard_with_no_checksum_is_done_again(tmp_path, edit):
+    whole = sweep(4, jobs=1, out=tmp_path)
+    path = tmp_path / "shards" / "000000.json"
+    shard = json.loads(path.read_text())
+    result = edit + shard["result"][1:] if isinstance(edit, list) else edit
+    path.write_text(json.dumps({"task": shard["task"], "result": result}))
+    assert sweep(4, jobs=1, out=tmp_path) == whole

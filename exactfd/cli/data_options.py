@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+from exactfd.cli.options import refuse_given
+
 _READING = {
     "array": click.option("--array", metavar="NAME", help="Which array to take from an .npz file."),
     "label_column": click.option(
@@ -41,15 +43,35 @@ def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return decorated
 
 
-def open_measure(measure: str, inputs: int, reading: dict[str, Any]) -> Any:
-    """The points in the file that --measure names, or else the name of a law as it was given."""
+def check_reading(points: str | None = None, measure: str | None = None) -> None:
+    """The options on how to read points need a file of them."""
+    if points is None and not _is_file(measure):
+        refuse_given(_READING, "without a file of points")
+
+
+def open_points(path: str | None, inputs: int, reading: dict[str, Any]) -> Any:
+    """The batch that --points names, or None."""
+    if path is None:
+        return None
     from exactfd.formats import read_points
+
+    return read_points(path, inputs, **reading)
+
+
+def open_measure(measure: str | None, inputs: int, reading: dict[str, Any]) -> Any:
+    """The points in the file that --measure names, or else the name of a law."""
+    if _is_file(measure):
+        return open_points(measure, inputs, reading)
+    return "normal" if measure is None else measure
+
+
+def _is_file(measure: str | None) -> bool:
+    if measure is None:
+        return False
     from exactfd.rank.effective.measures import PARAMETERS
 
     is_law = measure.partition(":")[0].strip().lower() in PARAMETERS
-    if is_law or not os.path.isfile(measure):
-        return measure
-    return read_points(measure, inputs, **reading)
+    return not is_law and os.path.isfile(measure)
 
 
 def estimator_options(k: int, method: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:

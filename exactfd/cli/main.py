@@ -13,48 +13,63 @@ from exactfd.cli.output import NO_SINGLE_VALUE
 from exactfd.core.budget import is_interrupt
 from exactfd.errors import ExactfdError, OutOfBudget
 
-BAD_INPUT, INTERRUPTED, CLOSED_PIPE = 2, 130, 141  # the last two as a shell reports those signals
+BAD_INPUT = 2
+INTERRUPTED = 130  # this and the next are as a shell reports those signals
+CLOSED_PIPE = 141
 _ALLOCATIONS_PER_COLLECTION = 200_000
 
 # Listed here so that --help imports none of them.
-COMMANDS = {
-    "dim": "The functional dimension of a network, proved.",
-    "inspect": "Show what was read from a model.",
-    "regions": "Count, list or draw the activation regions.",
-    "region": "The region that holds a point: its facets and nearest wall.",
-    "boundary": "The decision boundary, with its faces and Betti numbers.",
-    "symmetries": "Say where the missing dimensions went.",
-    "effective": "The dimension against epsilon, or against batch size.",
-    "lipschitz": "The Lipschitz constant, exactly.",
-    "simplify": "Write a smaller network that is exactly equal.",
-    "compare": "Prove two networks equal, or find where they differ.",
-    "check": "Check certificates.",
-    "paths": "The open paths of a pattern, as monomials.",
-    "relations": "The integer relations among activation patterns.",
-    "sweep": "The relations of all 2^N initial patterns.",
-    "sequences": "Every sequence of patterns of an architecture with one input.",
-    "realise": "Decide whether a network has a given sequence of patterns.",
-    "jacobian": "The Jacobian of some patterns as polynomials, and its rank.",
-    "architecture": "The greatest dimension of an architecture, proved.",
-    "verify": "Check the claims of the two papers.",
-    "survey": "The dimensions of many random networks.",
-    "reproduce": "Rerun the papers' experiments.",
-    "lid": "The local intrinsic dimension of a data set.",
-    "calculus": "The exact intrinsic dimension of a formula or a network.",
-    "neurons": "Activation sets and neuron types on a data set.",
+TASKS = {
+    "The dimension of a network": {
+        "dim": "The functional dimension of a network, proved.",
+        "symmetries": "Say where the missing dimensions went.",
+        "effective": "The dimension against epsilon, or against batch size.",
+        "inspect": "Show what was read from a model.",
+        "check": "Check certificates.",
+    },
+    "Its regions and its function": {
+        "regions": "Count, list or draw the activation regions.",
+        "region": "The region that holds a point: its facets and nearest wall.",
+        "boundary": "The decision boundary, with its faces and Betti numbers.",
+        "lipschitz": "The Lipschitz constant, exactly.",
+        "simplify": "Write a smaller network that is exactly equal.",
+        "compare": "Prove two networks equal, or find where they differ.",
+    },
+    "Architectures and patterns": {
+        "architecture": "The greatest dimension of an architecture, proved.",
+        "survey": "The dimensions of many random networks.",
+        "paths": "The open paths of a pattern, as monomials.",
+        "jacobian": "The Jacobian of some patterns as polynomials, and its rank.",
+        "relations": "The integer relations among activation patterns.",
+        "sequences": "Every sequence of patterns of an architecture with one input.",
+        "realise": "Decide whether a network has a given sequence of patterns.",
+        "sweep": "The relations of all 2^N initial patterns.",
+    },
+    "Intrinsic dimension": {
+        "lid": "The local intrinsic dimension of a data set.",
+        "neurons": "Activation sets and neuron types on a data set.",
+        "calculus": "The exact intrinsic dimension of a formula or a network.",
+    },
+    "The two papers": {
+        "verify": "Check the claims of the two papers.",
+        "reproduce": "Rerun the papers' experiments.",
+    },
 }
+COMMANDS = [name for commands in TASKS.values() for name in commands]
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
+        return COMMANDS
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return import_module(f"exactfd.cli.commands.{cmd_name}").command if cmd_name in COMMANDS else None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl(list(COMMANDS.items()))
+        width = max(map(len, COMMANDS))
+        for task, commands in TASKS.items():
+            with formatter.section(task):
+                formatter.write_dl([(name.ljust(width), summary) for name, summary in commands.items()])
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})

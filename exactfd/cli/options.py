@@ -2,14 +2,17 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
-from exactfd.core.budget import DEFAULT_SECONDS
+from exactfd.core.budget import DEFAULT_SECONDS, Budget
 from exactfd.errors import InputError
 from exactfd.network import Network, check_architecture, load
+
+_NOTICEABLE = 0.25  # seconds of reading; less is not taken off, so that messages name the budget as given
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -30,26 +33,43 @@ certificate_option = click.option(
     "--certificate", metavar="FILE", help="Write evidence for `exactfd check`: .json or .json.gz."
 )
 budget_option = click.option(
-    "--budget", type=float, default=DEFAULT_SECONDS, metavar="SECONDS", help="Report bounds after this long."
+    "--budget", type=float, default=DEFAULT_SECONDS, metavar="SECONDS", help="Stop after this long."
 )
 zeros_option = click.option(
     "--zeros",
     type=click.Choice(["off", "exclude"], case_sensitive=False),
     help="Count a neuron at 0 as off (the default), or use only parametrically smooth points.",
 )
+points_option = click.option("--points", metavar="FILE", help="A batch: .npy or CSV, a row a point.")
+epsilon_option = click.option(
+    "--epsilon", metavar="E", help="Use only the regions of probability at least E."
+)
+measure_option = click.option(
+    "--measure",
+    metavar="LAW|FILE",
+    help="The inputs' distribution: normal, uniform:A,B, cauchy, or a data file.  [default: normal]",
+)
+numeric_option = click.option("--numeric", is_flag=True, help="Also give the float64 rank.")
+latex_option = click.option("--latex", is_flag=True, help="Write LaTeX.")
+witness_option = click.option("--witness", metavar="FILE", help="Save the witness: .json, .onnx or .nnet.")
+biases_option = click.option("--biases/--no-biases", default=True, help="Whether the layers have biases.")
+output_relu_option = click.option(
+    "--output-relu", is_flag=True, help="Put a ReLU on the output, as Liang's thesis does."
+)
+jobs_option = click.option("--jobs", type=click.IntRange(min=1), help="Cores to use.  [default: all]")
 executor_options = _together(
-    click.option("--jobs", type=click.IntRange(min=1), help="Worker processes.  [default: one a core]"),
+    jobs_option,
     click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler."),
 )
 random_options = _together(
-    click.option("--seed", type=click.IntRange(min=0), default=0, help="Seed of a random network."),
+    click.option("--seed", type=click.IntRange(min=0), default=0, help="Seed of a random network or sample."),
     click.option(
         "--init",
         type=click.Choice(["he", "normal"], case_sensitive=False),
         default="he",
         help="Distribution of a random network.",
     ),
-    click.option("--output-relu", is_flag=True, help="Put a ReLU on the output, as Liang's thesis does."),
+    output_relu_option,
 )
 reading_options = _together(
     click.option("--key", metavar="NAME", help="Which network or output to take from a file with several."),
@@ -72,6 +92,40 @@ reading_options = _together(
 network_options = _together(random_options, reading_options)
 
 
+def output_option(name: str, what: str, **settings: Any) -> Decorator:
+    """--output, as the argument `name`."""
+    return click.option(
+        "--output", name, metavar="FILE", help=f"Write the result to a file: {what}.", **settings
+    )
+
+
+def out_option(**settings: Any) -> Decorator:
+    return click.option(
+        "--out", metavar="DIR", help="Keep the work in this folder, or resume it.", **settings
+    )
+
+
+def pattern_option(name: str, **settings: Any) -> Decorator:
+    text = "The gates, layer by layer, such as 010,101,1."
+    if settings.get("multiple"):
+        text += " May be repeated."
+    return click.option("--pattern", name, metavar="BITS,...", help=text, **settings)
+
+
+def refuse_given(names: Collection[str], when: str) -> None:
+    """No option is ignored in silence: those for the arguments `names` have no effect `when`."""
+    context = click.get_current_context()
+    for option in context.command.params:
+        name = option.name or ""
+        if name in names and context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
+            raise InputError(f"{'/'.join(option.opts[-1:] + option.secondary_opts)} has no effect {when}")
+
+
+def left_after_reading(budget: float, clock: Budget) -> float:
+    """What remains of --budget, by a clock that was started before the input was read."""
+    return round(clock.remaining, 1) if clock.elapsed > _NOTICEABLE else budget
+
+
 def is_architecture(name: str) -> bool:
     """Whether a NET argument is meant as widths, well formed or not, and is no file's name."""
     # Unlike pathlib's, this test takes the widths of a deep network, which are too long for a name.
@@ -87,9 +141,13 @@ def open_network(
     logits: bool = False,
     softmax: bool = False,
     free: tuple[str, ...] = (),
+    used: Collection[str] = (),
     **reading: Any,
 ) -> Network:
-    """The network that a NET argument stands for: a file, or a random one of an architecture."""
+    """The network that a NET argument stands for: a file, or a random one of an architecture.
+
+    A file takes no `seed` or `init`, unless the command has `used` it for something else.
+    """
     if logits and softmax:
         raise InputError("--logits takes the softmax away and --softmax adds one: give one of them")
     if logits or softmax:
@@ -97,6 +155,7 @@ def open_network(
     if free:
         reading["free"] = free
     if not is_architecture(name):
+        refuse_given({"seed", "init"} - set(used), "on a network from a file")
         net = load(name, **reading)
         return net.with_output_relu() if output_relu else net
     net = Network.random(check_architecture(name), seed, init, output_relu=output_relu)

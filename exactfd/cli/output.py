@@ -11,7 +11,8 @@ import click
 
 from exactfd.core.budget import Progress
 
-REJECTED, NO_SINGLE_VALUE = 1, 3
+REJECTED = 1
+NO_SINGLE_VALUE = 3
 _QUIET_SECONDS = 1.0  # quick work shows no bar, and does not pay for importing one
 
 

@@ -25,6 +25,10 @@ MANY = "9" * 20
 # A quick line for each command, and the options through which it writes.
 QUICK = {
     "dim 2,3,1": ["--certificate x.json"],
+    "inspect 2,3,1": [],
+    "lipschitz 2,3,1": [],
+    "simplify 2,3,1 --output small.json": ["--output x.json", "--certificate x.json"],
+    "compare 2,3,1 2,3,1": ["--certificate x.json"],
     "regions 2,3,1": ["--output x.csv", "--plot x.png", "--certificate x.json"],
     "region 2,3,1 --at 1,2": [],
     "boundary 3,3,2": ["--output x.ply", "--plot x.png"],
@@ -48,7 +52,9 @@ QUICK = {
 TAKE_A_NETWORK = [
     *(f"{command} {{}}" for command in ("dim", "regions", "symmetries", "effective", "relations", "survey")),
     *("paths {} --at 1", "verify --on {}", "neurons {} data.npy", "lid data.npy --through {}"),
-    "calculus --net {} --at 1,1",
+    *("calculus --net {} --at 1,1", "inspect {}", "region {} --at 1,1", "boundary {}", "lipschitz {}"),
+    *("simplify {} --output x.json", "compare {} 2,3,1", "compare 2,3,1 {}", "architecture {}"),
+    *("sequences {}", "realise {} --pattern 1", "jacobian {} --pattern 1"),
 ]
 REFUSED = [
     *(
@@ -81,6 +87,16 @@ REFUSED = [
     f"reproduce hidden-symmetries --out results --count {HUGE}",
     f"lid data.npy -k {MANY}",
     "lid huge.csv",
+    *(f"{command} 2,3,1 --box 0:{HUGE}" for command in ("boundary", "lipschitz", "compare 2,3,1")),
+    *(f"{command} 2,3,1 --budget -1" for command in ("boundary", "lipschitz", "region --at 1,2")),
+    f"region 2,3,1 --at {HUGE},1",
+    "region 2,3,1 --at 1,2,3",
+    f"boundary 2,3,2 --classes 0,{MANY}",
+    "boundary 2,3,1 --output x.ply",
+    "simplify 2,3,1 --output x.txt",
+    "compare 2,3,1 3,3,1",
+    "realise 1,2,1 --pattern 012",
+    f"calculus x --at {HUGE}",
     "no-such-command",
 ]
 

@@ -11,9 +11,9 @@ from exactfd.symbolic.maxima import maximal_dimension
 
 @click.command()
 @click.argument("architecture", metavar="ARCH")
-@click.option("--output-relu", is_flag=True, help="Put a ReLU on the output, as Liang's thesis does.")
-@click.option("--biases/--no-biases", default=True, help="Whether the layers have biases.")
-@click.option("--witness", metavar="FILE", help="Save a network that reaches the lower bound.")
+@options.output_relu_option
+@options.biases_option
+@options.witness_option
 @options.budget_option
 @options.certificate_option
 @options.json_option
@@ -26,7 +26,10 @@ def command(
     certificate: str | None,
     as_json: bool,
 ) -> int:
-    """The greatest dimension of ARCH, such as 1,3,3,1, over all values of its parameters."""
+    """The greatest dimension of ARCH, such as 1,3,3,1, over all values of its parameters.
+
+    The witness is a network that reaches the lower bound.
+    """
     if witness is not None:
         check_suffix(witness)
     check_writable(witness, certificate)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 @options.box_option
 @click.option("--classes", metavar="I,J", help="Only where these two tie. Classes are numbered from 0.")
 @options.plot_option
-@click.option("--output", metavar="FILE", help="Write a mesh, for three inputs: .ply or .obj.")
+@options.output_option("output", "a mesh, for three inputs, as .ply or .obj")
 @through_option
 @options.budget_option
 @options.network_options

@@ -51,6 +51,8 @@ def command(
         raise InputError("--along needs --net")
     if about is not None and (inner or at):
         raise InputError("--represent goes with neither --of nor --at")
+    if net is None:
+        options.refuse_given(source, "without --net")
     point = None if at is None else _point(at)
     if formula is None:
         if inner or about or variables:

@@ -46,6 +46,8 @@ def command(
 
 def _open_both(a: str, b: str, source: dict[str, Any]) -> list[Network]:
     """A checkpoint needs `--activation`, which its export refuses. So such options need suit only one."""
+    if options.is_architecture(a) or options.is_architecture(b):
+        source = source | {"used": ["seed", "init"]}
     opened: dict[str, Network] = {}
     errors: dict[str, InputError] = {}
     for name in (a, b):

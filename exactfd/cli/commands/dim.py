@@ -15,20 +15,18 @@ from exactfd.errors import ExactfdError, InputError
 if TYPE_CHECKING:
     from exactfd.rank.numeric.comparison import NumericRank
 
-_NOTICEABLE = 0.25  # seconds of reading; less is not taken off, so that messages name the budget as given
-
 
 @click.command()
 @click.argument("net")
 @options.box_option
-@click.option("--points", metavar="FILE", help="Use only this batch: .npy or CSV, a row a point.")
-@click.option("--epsilon", metavar="E", help="Use only the regions of probability at least E.")
-@click.option("--measure", metavar="M", help="For --epsilon: normal, uniform:A,B, cauchy, or a data file.")
+@options.points_option
+@options.epsilon_option
+@options.measure_option
 @options.zeros_option
 @options.budget_option
 @options.certificate_option
 @click.option("--prove/--no-prove", default=True, help="With --no-prove, settle for the status `probable`.")
-@click.option("--numeric", is_flag=True, help="Also give the float rank, and why it differs.")
+@options.numeric_option
 @data_options.reading_options
 @options.network_options
 @options.json_option
@@ -47,28 +45,29 @@ def command(
     as_json: bool,
     **source: Any,
 ) -> int:
-    """The functional dimension of NET: a file, or an architecture such as 2,16,16,1."""
+    """The functional dimension of NET: a file, or an architecture such as 2,16,16,1.
+
+    It is over all inputs, a --box, or a batch of --points.
+    """
     if epsilon is None and measure is not None:
         raise InputError("--measure needs --epsilon")
     if epsilon is not None and numeric:
         raise InputError(
             "--numeric has no meaning with --epsilon: the float recipe knows no measure of regions"
         )
+    if epsilon is not None:
+        options.refuse_given(["prove"], "with --epsilon")
+    data_options.check_reading(points, measure)
     check_writable(certificate)
     clock = Budget(budget)  # reading the input counts too
     network = options.open_network(net, **source)
-    batch = None
-    if points is not None:
-        from exactfd.formats import read_points
-
-        batch = read_points(points, network.inputs, **reading)
+    batch = data_options.open_points(points, network.inputs, reading)
     if numeric:
         from exactfd.rank.numeric.core import check_size
 
         check_size(network, None if batch is None else len(batch))
-    if epsilon is not None:
-        law_or_points = data_options.open_measure(measure or "normal", network.inputs, reading)
-    left = round(clock.remaining, 1) if clock.elapsed > _NOTICEABLE else budget
+    law_or_points = data_options.open_measure(measure, network.inputs, reading)
+    left = options.left_after_reading(budget, clock)
     from exactfd.rank.functional import dimension
 
     with progress_bar() as progress:

@@ -2,19 +2,17 @@
 
 import click
 
-from exactfd.cli.options import budget_option, json_option
+from exactfd.cli import options
 from exactfd.cli.output import NO_SINGLE_VALUE, print_json, progress_bar
 from exactfd.symbolic.jacobian import symbolic_jacobian
 
 
 @click.command()
 @click.argument("architecture", metavar="ARCH")
-@click.option(
-    "--pattern", "patterns", metavar="BITS,...", multiple=True, required=True, help="One of the set."
-)
-@click.option("--latex", is_flag=True, help="Write LaTeX.")
-@budget_option
-@json_option
+@options.pattern_option("patterns", multiple=True, required=True)
+@options.latex_option
+@options.budget_option
+@options.json_option
 def command(architecture: str, patterns: tuple[str, ...], latex: bool, budget: float, as_json: bool) -> int:
     """The Jacobian of some patterns as path polynomials, its generic rank, and where that drops."""
     with progress_bar() as progress:

@@ -36,7 +36,7 @@ from exactfd.intrinsic.metrics import METRICS
 @click.option("--through", metavar="NET", help="Estimate after each layer of this network.")
 @data_options.reading_options
 @options.network_options
-@click.option("--output", "table", metavar="FILE", help="Write each row's or each scale's estimate as CSV.")
+@options.output_option("table", "each row's or each scale's estimate, as CSV")
 @options.plot_option
 @options.json_option
 def command(
@@ -64,6 +64,8 @@ def command(
         by_scale,
         {"--queries": queries, "--method": method != "mle", "--convention": convention != "k-1"},
     )
+    if through is None:
+        options.refuse_given(source.keys() - {"seed"}, "without --through")
     name = Path(data).name
     settings: dict[str, Any] = {"metric": metric, "sample": sample, "seed": source["seed"]}
     if by_scale:
@@ -73,8 +75,8 @@ def command(
         _deliver_scales(by_size, name, table, plot, as_json)
         return
     settings |= {"k": k, "method": method, "convention": convention}
-    if through:
-        net = options.open_network(through, **source)
+    if through is not None:
+        net = options.open_network(through, used=["seed"], **source)
         points = read_data(data, net.inputs, **reading).points
         with output.progress_bar() as progress:
             layers = lid_through(net, points, progress=progress, **settings)

@@ -20,7 +20,7 @@ from exactfd.intrinsic.activation_sets import THRESHOLDS, neurons
 @click.option("--no-lid", is_flag=True, help="Give only the sizes, classes and types.")
 @data_options.reading_options
 @options.network_options
-@click.option("--output", "table", metavar="FILE", help="Write the table as CSV.")
+@options.output_option("table", "the table, as CSV")
 @options.plot_option
 @options.json_option
 def command(
@@ -38,8 +38,10 @@ def command(
     **source: Any,
 ) -> None:
     """The rows of DATA at which each ReLU neuron of NET is on (its high set) and off (its low set)."""
+    if no_lid:
+        options.refuse_given(["k", "method", "sample"], "with --no-lid")
     check_targets(table, plot)
-    net = options.open_network(network, **source)
+    net = options.open_network(network, used=["seed"], **source)
     dataset = read_data(data, net.inputs, **reading)
     classes = dataset.labels if labels is None else read_labels(labels, len(dataset.points))
     settings = {"k": k, "method": None if no_lid else method, "sample": sample, "seed": source["seed"]}

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from exactfd.cli.options import is_architecture, json_option, network_options, open_network, plot_option
+from exactfd.cli import options
 from exactfd.cli.output import note, print_json
 from exactfd.network import Network
 from exactfd.symbolic.paths import Passage, Paths, check_size, open_paths, path_value
@@ -16,16 +16,16 @@ from exactfd.symbolic.writing import IDENTIFIERS, LATEX, THESIS, Style, monomial
 
 @click.command()
 @click.argument("name", metavar="NET")
-@click.option("--pattern", metavar="BITS,...", help="The gates, layer by layer, such as 010,101,1.")
+@options.pattern_option("pattern")
 @click.option("--at", metavar="X,...", help="Take the network's pattern at this input instead.")
 @click.option("--count", "only_count", is_flag=True, help="Count the paths without listing them.")
 @click.option("--function", is_flag=True, help="Also print the function, as a sum over the paths.")
 @click.option("--derivative", metavar="NAME", multiple=True, help="Also print this one, such as w^2_21.")
 @click.option("--identifiers", is_flag=True, help="List the paths, too, in names that parse: w2_21.")
-@click.option("--latex", is_flag=True, help="Write LaTeX.")
-@plot_option
-@network_options
-@json_option
+@options.latex_option
+@options.plot_option
+@options.network_options
+@options.json_option
 def command(
     name: str,
     pattern: str | None,
@@ -42,7 +42,12 @@ def command(
     """List the open paths of a pattern as monomials, with their exact values if NET has parameters."""
     if (pattern is None) == (at is None):
         raise click.UsageError("give either --pattern, such as 010,101,1, or --at")
-    net = None if at is None and is_architecture(name) else open_network(name, **source)
+    net = None
+    if at is None and options.is_architecture(name):
+        # The pattern's last gates say whether the output has a ReLU.
+        options.refuse_given(source, "on an architecture with --pattern, which has no parameters")
+    else:
+        net = options.open_network(name, **source)
     point = None if at is None else at.strip("()[] ").split(",")
     paths = open_paths(net or name, pattern, at=point)
     if net is not None and (net.input_map or net.output_map):

@@ -2,9 +2,8 @@
 
 import click
 
-from exactfd.cli.options import json_option
+from exactfd.cli import options
 from exactfd.cli.output import NO_SINGLE_VALUE, note, print_json, progress_bar
-from exactfd.core.budget import DEFAULT_SECONDS
 from exactfd.core.files import check_writable
 from exactfd.formats.writers import check_suffix
 from exactfd.symbolic.notation import formula
@@ -15,16 +14,17 @@ _MOST_SHOWN = 30  # parameters of a witness that is printed: its formula grows w
 
 @click.command()
 @click.argument("architecture", metavar="ARCH")
-@click.option(
-    "--pattern", "patterns", metavar="BITS,...", multiple=True, required=True, help="From left to right."
-)
-@click.option("--witness", metavar="FILE", help="Save a network that has the sequence.")
-@click.option("--budget", type=float, default=DEFAULT_SECONDS, metavar="SECONDS", help="Give up after this.")
-@json_option
+@options.pattern_option("patterns", multiple=True, required=True)
+@options.witness_option
+@options.budget_option
+@options.json_option
 def command(
     architecture: str, patterns: tuple[str, ...], witness: str | None, budget: float, as_json: bool
 ) -> int:
-    """Decide whether a generic network of ARCH, which has one input, has this sequence of patterns."""
+    """Decide whether a generic network of ARCH, which has one input, has this sequence of patterns.
+
+    Give the patterns from left to right. The witness is a network that has them.
+    """
     if witness is not None:
         check_suffix(witness)
     check_writable(witness)

@@ -41,14 +41,12 @@ class _Tally:
 @click.argument("name", metavar="NET")
 @options.box_option
 @click.option("--faces", is_flag=True, help="Count the faces of every dimension too.")
-@click.option(
-    "--output", metavar="FILE", help="Write patterns, points, affine maps and volumes: .csv or .tsv."
-)
+@options.output_option("output", "patterns, points, affine maps and volumes, as .csv or .tsv")
 @options.plot_option
 @through_option
 @options.certificate_option
 @options.budget_option
-@click.option("--jobs", type=click.IntRange(min=1), help="Threads.  [default: one a core]")
+@options.jobs_option
 @options.network_options
 @options.json_option
 def command(

@@ -7,15 +7,8 @@ from typing import Any
 import click
 import numpy as np
 
-from exactfd.cli.options import (
-    box_option,
-    certificate_option,
-    json_option,
-    network_options,
-    open_network,
-)
+from exactfd.cli import options
 from exactfd.cli.output import print_json
-from exactfd.core.budget import DEFAULT_SECONDS
 from exactfd.core.files import check_writable
 from exactfd.core.numbers import to_json
 from exactfd.symbolic import Relations, layer_relations, relations
@@ -28,15 +21,13 @@ _LONGEST = 12  # characters of an exact number in the table; a longer one is rou
 @click.command()
 @click.argument("name", metavar="[NET]", required=False)
 @click.option("--initial", metavar="BITS", help="The n + 1 patterns of (1, n, 1) that start with this one.")
-@click.option("--pattern", "patterns", metavar="BITS,...", multiple=True, help="One of a list of patterns.")
+@options.pattern_option("patterns", multiple=True)
 @click.option("--per-layer", is_flag=True, help="Relate each layer's own patterns, not the open paths.")
-@click.option(
-    "--budget", type=float, default=DEFAULT_SECONDS, metavar="SECONDS", help="Give up after this long."
-)
-@box_option
-@certificate_option
-@network_options
-@json_option
+@options.budget_option
+@options.box_option
+@options.certificate_option
+@options.network_options
+@options.json_option
 def command(
     name: str | None,
     initial: str | None,
@@ -51,7 +42,9 @@ def command(
     """A basis of the integer relations among activation patterns, and what each forces among the slopes."""
     if (name is not None) + (initial is not None) + bool(patterns) != 1:
         raise click.UsageError("give one of a network, --initial and --pattern")
-    net = None if name is None else open_network(name, **source)
+    if name is None:
+        options.refuse_given(source, "without a network")
+    net = None if name is None else options.open_network(name, **source)
     if per_layer:
         if net is None or certificate is not None:
             raise click.UsageError("--per-layer needs a network, and writes no --certificate")
@@ -76,6 +69,8 @@ def command(
     click.echo(_text(found, True))
     if net is not None and net.output_relu and found.regions and not found.regions.net.output_relu:
         click.echo("These slopes are before the output's ReLU: after it, they hold where the output is on.")
+    if net is not None and net.softmax:
+        click.echo("These slopes are those of the logits, before the softmax.")
 
 
 def _geometry(found: Relations) -> dict[str, np.ndarray]:

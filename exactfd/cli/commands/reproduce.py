@@ -17,7 +17,7 @@ _LIST = "\b\nExperiments (those marked * run only when named):\n" + "\n".join(
 
 @click.command(epilog=_LIST)
 @click.argument("names", nargs=-1, metavar="[NAME]...")
-@click.option("--out", required=True, type=Path, metavar="DIR", help="Write here, or resume.")
+@options.out_option(required=True, type=Path)
 @click.option("--full", is_flag=True, help="Use the papers' own sizes.")
 @click.option("--data", type=Path, metavar="FOLDER", help="Where the image data sets are.")
 @click.option("--download", is_flag=True, help="Fetch missing data sets from their publishers.")

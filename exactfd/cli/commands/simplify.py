@@ -12,7 +12,7 @@ from exactfd.formats import writers
 
 @click.command()
 @click.argument("net")
-@click.option("--output", required=True, metavar="FILE", help="The smaller network: .json, .onnx or .nnet.")
+@options.output_option("output", "the smaller network, as .json, .onnx or .nnet", required=True)
 @options.box_option
 @options.budget_option
 @options.certificate_option

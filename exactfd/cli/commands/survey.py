@@ -13,17 +13,17 @@ from exactfd.papers.surveys import survey
 @click.argument("architecture", metavar="ARCH")
 @click.option("--count", type=int, default=100, help="Networks, of seeds SEED, SEED + 1, ...")
 @options.random_options
-@click.option("--biases/--no-biases", default=True, help="Whether the layers have biases.")
+@options.biases_option
 @click.option("--output-bias/--no-output-bias", default=True, help="Whether the last layer has one.")
 @options.box_option
-@click.option("--epsilon", metavar="E", help="Count only the regions of at least this probability.")
-@click.option("--measure", metavar="LAW|FILE", help="The inputs' distribution.  [default: normal]")
+@options.epsilon_option
+@options.measure_option
 @data_options.reading_options
 @options.budget_option
 @click.option("--mechanisms", is_flag=True, help="Say where each network's missing dimensions went.")
-@click.option("--numeric", is_flag=True, help="Give the sampled float64 rank beside each.")
-@click.option("--out", metavar="DIR", help="Keep the table, the plot and finished shards here, or resume.")
-@click.option("--output", "table", metavar="FILE", help="Write a CSV row for each network.")
+@options.numeric_option
+@options.out_option()
+@options.output_option("table", "a CSV row for each network")
 @options.plot_option
 @options.executor_options
 @options.json_option
@@ -36,6 +36,7 @@ def command(
     **settings: Any,
 ) -> None:
     """The proved dimensions of many random networks of one architecture. The budget is for each."""
+    data_options.check_reading(measure=settings["measure"])
     results.check_targets(table, plot)
     if settings["measure"] is not None:
         inputs = check_architecture(architecture)[0]

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from exactfd.cli.options import executor_options, json_option
+from exactfd.cli import options
 from exactfd.cli.output import print_json, print_table, progress_bar
 from exactfd.symbolic import sweep
 
@@ -13,13 +13,13 @@ from exactfd.symbolic import sweep
 @click.command()
 @click.argument("width", metavar="N", type=int)
 @click.option("--dimension", is_flag=True, help="Also compare exact and float ranks of a network for each.")
-@click.option("--out", metavar="DIR", help="Keep finished shards here, and resume from them.")
-@executor_options
-@json_option
-def command(width: int, as_json: bool, **options: Any) -> None:
+@options.out_option()
+@options.executor_options
+@options.json_option
+def command(width: int, as_json: bool, **settings: Any) -> None:
     """Compute the rank and the integer relation of each of the 2^N initial patterns of (1, N, 1)."""
     with progress_bar() as progress:
-        result = sweep(width, progress=progress, **options)
+        result = sweep(width, progress=progress, **settings)
     if as_json:
         print_json(result.to_json())
         return

@@ -7,7 +7,7 @@ import click
 
 from exactfd.cli import data_options, options
 from exactfd.cli.output import NO_SINGLE_VALUE, print_json, progress_bar
-from exactfd.formats import read_points
+from exactfd.core.budget import Budget
 from exactfd.network import Network
 from exactfd.plots.canvas import figure
 from exactfd.rank.symmetries import symmetries
@@ -18,9 +18,7 @@ _FEW_REGIONS = 300  # their integer relations take well under a second
 @click.command()
 @click.argument("net")
 @options.box_option
-@click.option(
-    "--points", metavar="FILE", help="Also count what this batch hides: .npy or CSV, a row a point."
-)
+@options.points_option
 @options.budget_option
 @options.plot_option
 @click.option("--all", "everything", is_flag=True, help="List every finding, not just the largest.")
@@ -38,11 +36,17 @@ def command(
     as_json: bool,
     **source: Any,
 ) -> int:
-    """Say where the missing dimensions of NET went: scaling, and the mechanisms of hidden symmetry."""
+    """Say where the missing dimensions of NET went: scaling, and the mechanisms of hidden symmetry.
+
+    With --points, also count what that batch hides.
+    """
+    data_options.check_reading(points)
+    clock = Budget(budget)
     network = options.open_network(net, **source)
-    batch = None if points is None else read_points(points, network.inputs, **reading)
+    batch = data_options.open_points(points, network.inputs, reading)
+    left = options.left_after_reading(budget, clock)
     with nullcontext() if plot is None else figure(plot, (8, 5)) as canvas, progress_bar() as progress:
-        found = symmetries(network, box, budget, progress, batch)
+        found = symmetries(network, box, left, progress, batch)
         if canvas is not None:
             found.plot(canvas.subplots())
     relations = None

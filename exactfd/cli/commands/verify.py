@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from exactfd.cli.options import json_option, network_options, open_network
+from exactfd.cli.options import json_option, network_options, open_network, refuse_given
 from exactfd.cli.output import print_json, print_table, progress_bar
 from exactfd.core.files import replacing
 from exactfd.papers.audit import Result, verify
@@ -30,7 +30,10 @@ def command(
     **source: Any,
 ) -> None:
     """Check the claims of the two papers: all, or those named, such as liang-2.1.16, liang-2 or barbe."""
+    if on is None:
+        refuse_given(source, "without --on")
     if only_list:
+        refuse_given(["on", "thorough", "report"], "with --list")
         if as_json:
             print_json(
                 [

@@ -172,7 +172,8 @@ def _ratio(value: Any) -> tuple[int, int]:
         return rational(value).as_integer_ratio()
     if match[2] is None:
         return Decimal(value).as_integer_ratio()
-    p, q = int(match[1]), int(match[2])
+    p = int(match[1])
+    q = int(match[2])
     common = math.gcd(p, q)
     return p // common, q // common
 
@@ -206,11 +207,9 @@ def _nearest(value: Fraction) -> float:
 
 def fractions(array: np.ndarray) -> np.ndarray:
     """An exact array as `Fraction` objects."""
-    return (
-        np.asarray(array)
-        if array.dtype == object
-        else np.asarray(np.frompyfunc(Fraction, 1, 1)(array), object)
-    )
+    if array.dtype == object:
+        return np.asarray(array)
+    return np.asarray(np.frompyfunc(Fraction, 1, 1)(array), object)
 
 
 def exact_concatenation(parts: Sequence[np.ndarray]) -> np.ndarray:

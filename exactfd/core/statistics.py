@@ -20,12 +20,10 @@ class Estimate(NamedTuple):
 
     def show(self, digits: int = 2) -> str:
         """A margin too small to show is rounded up, so that only an exact one reads as 0."""
-        margin = (
-            f" +- {self.margin and max(self.margin, 10**-digits):.{digits}f}"
-            if self.margin is not None
-            else ""
-        )
-        return f"{self.mean:.{digits}f}{margin}"
+        if self.margin is None:
+            return f"{self.mean:.{digits}f}"
+        margin = max(self.margin, 10**-digits) if self.margin else 0
+        return f"{self.mean:.{digits}f} +- {margin:.{digits}f}"
 
 
 def estimate(values: Sequence[float] | np.ndarray) -> Estimate:
@@ -36,7 +34,8 @@ def estimate(values: Sequence[float] | np.ndarray) -> Estimate:
     """
     from scipy.special import stdtrit
 
-    count, mean = len(values), float(np.mean(values))
+    count = len(values)
+    mean = float(np.mean(values))
     if count < 2:
         return Estimate(mean, None)
     return Estimate(mean, float(stdtrit(count - 1, 1 - _TAIL) * np.std(values, ddof=1) / math.sqrt(count)))

@@ -36,16 +36,18 @@ class NumericRank:
 
     @property
     def cause(self) -> str:
-        causes = [
-            name for name, part in (("missed regions", self.missed), ("rounding", self.rounding)) if part
-        ]
-        return " and ".join(causes) or ("undecided" if None in (self.missed, self.rounding) else "none")
+        parts = {"missed regions": self.missed, "rounding": self.rounding}
+        causes = [name for name, part in parts.items() if part]
+        if causes:
+            return " and ".join(causes)
+        return "undecided" if None in parts.values() else "none"
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self) | {"cause": self.cause}
 
     def __str__(self) -> str:
-        above, below = (" ".join(f"{value:.2e}" for value in side) for side in (self.above, self.below))
+        above = " ".join(f"{value:.2e}" for value in self.above)
+        below = " ".join(f"{value:.2e}" for value in self.below)
         lines = [
             f"The float64 rank is {self.rank:,}, from {self.points:,} points.",
             f"  regions met      {self.regions_met:,}",
@@ -81,15 +83,17 @@ def numeric_rank(
     rank = int((values > cut).sum())
     exact = exact or dimension(net, box, points, budget=budget)
     gates = signs_at(circuit, inner) > 0
-    there = exact.value if points is not None else span_dimension(circuit, gates, inner, Budget(budget)).value
+    there = exact.value
+    if points is None:
+        there = span_dimension(circuit, gates, inner, Budget(budget)).value
     return NumericRank(
-        rank,
-        len(inner),
-        len(groups(gates & circuit.deciding(gates))),
-        cut,
-        tuple(values[max(0, rank - _SHOWN) : rank].tolist()),
-        tuple(values[rank : rank + _SHOWN].tolist()),
-        there,
-        None if there is None or exact.value is None else max(0, exact.value - there),
-        None if there is None else there - rank,
+        rank=rank,
+        points=len(inner),
+        regions_met=len(groups(gates & circuit.deciding(gates))),
+        cut=cut,
+        above=tuple(values[max(0, rank - _SHOWN) : rank].tolist()),
+        below=tuple(values[rank : rank + _SHOWN].tolist()),
+        exact_at_points=there,
+        missed=None if there is None or exact.value is None else max(0, exact.value - there),
+        rounding=None if there is None else there - rank,
     )

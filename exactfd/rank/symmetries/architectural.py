@@ -16,8 +16,8 @@ from exactfd.core.numbers import over_common_denominator
 from exactfd.jacobian.parameters import columns_by_layer, independent_scalings, scaling
 from exactfd.network import Network
 from exactfd.rank.symmetries.result import Symmetry
-from exactfd.rank.symmetries.wiring import Wiring
-from exactfd.rank.symmetries.wording import Wording
+from exactfd.rank.symmetries.wiring import Connections
+from exactfd.rank.symmetries.wording import Nouns
 
 _FACTS = {
     "softmax": "the softmax ignores what is added to all of its inputs alike",
@@ -32,7 +32,7 @@ _MECHANISMS = {"mixing": "no activation", "sum": "added parameters"}
 class Architectural:
     """The scalings, and `findings` for the other kinds. All are independent at the network's own weights."""
 
-    def __init__(self, wiring: Wiring, model: Network) -> None:
+    def __init__(self, wiring: Connections, model: Network) -> None:
         self.net = net = wiring.net
         self.findings: list[Symmetry] = []
         self._neurons = independent_scalings(net) if net.is_chain else []
@@ -49,7 +49,7 @@ class Architectural:
             if mechanism == "scaling":
                 self._scalings.append(direction)
             else:
-                fact = _FACTS[mechanism].format(Wording(wiring).layer(depth))
+                fact = _FACTS[mechanism].format(Nouns(wiring).layer(depth))
                 self.findings.append(Symmetry.of(mechanism, [], fact, [_exact(direction, net)]))
 
     @property

@@ -16,8 +16,8 @@ from exactfd.jacobian.patterns import Cube
 from exactfd.jacobian.variation import integer_row
 from exactfd.rank.symmetries.result import Symmetry
 from exactfd.rank.symmetries.sources import Source
-from exactfd.rank.symmetries.wiring import Channel, Wiring
-from exactfd.rank.symmetries.wording import Wording
+from exactfd.rank.symmetries.wiring import Channel, Connections
+from exactfd.rank.symmetries.wording import Nouns
 
 Statement = tuple[list[Neuron], str]
 """The neurons concerned, the one at fault first, and the fact about them."""
@@ -54,14 +54,14 @@ class Catalogue:
 
     def __init__(
         self,
-        wiring: Wiring,
+        wiring: Connections,
         impossible: Callable[[Cube], bool],
         source: Source,
         model_steps: Sequence[steps.Step],
     ) -> None:
         self.net = wiring.net
         self.wiring = wiring
-        self.words = Wording(wiring)
+        self.words = Nouns(wiring)
         self.impossible = impossible
         self.source = source
         self.channels = list(chain.from_iterable(wiring.channels))
@@ -212,11 +212,10 @@ class Catalogue:
     def _wall(self, depth: int, unit: int) -> frozenset[tuple[int, Fraction]]:
         """A unit's row, divided by its first entry that is not 0."""
         layer = self.net.layers[depth]
-        row = (
-            dict(enumerate(layer.integers[0][unit]))
-            if isinstance(layer, DenseLayer)
-            else integer_row(layer, unit)
-        )
+        if isinstance(layer, DenseLayer):
+            row = dict(enumerate(layer.integers[0][unit]))
+        else:
+            row = integer_row(layer, unit)
         entries = sorted((source, entry) for source, entry in row.items() if entry)
         return frozenset((source, Fraction(entry, entries[0][1])) for source, entry in entries)
 

@@ -26,7 +26,7 @@ from exactfd.rank.symmetries.batch import hidden_by_batch
 from exactfd.rank.symmetries.catalogue import Catalogue
 from exactfd.rank.symmetries.result import BY_BATCH, Symmetries, Symmetry
 from exactfd.rank.symmetries.sources import ProvedVectors, Source, WholeKernel
-from exactfd.rank.symmetries.wiring import Wiring
+from exactfd.rank.symmetries.wiring import Connections
 
 _PROVING_SHARE = 0.9  # of the budget; if the dimension stays open, the rest is enough to sort what is proved
 _BATCH_SHARE = 0.5  # of the budget, at most, for the dimension of a batch
@@ -97,7 +97,7 @@ class _Explanation:
         self.strategy = strategy
         self.net = strategy.net
         self.budget = budget
-        self.wiring = Wiring(self.net)
+        self.wiring = Connections(self.net)
         self.held = HeldRow.of(strategy.question.model)
         self.architectural = Architectural(self.wiring, strategy.question.model)
         self.findings = list(self.architectural.findings)
@@ -180,7 +180,7 @@ class _Explanation:
         units = [] if self.net.is_chain else self.net.invariances.unused.tolist()
         vectors = []
         if isinstance(self._upper, KernelVectors):
-            units += self._upper.unused
+            units.extend(self._upper.unused)
             vectors = [identity.vector for identity in self._upper.identities]
         return [{column: 1} for column in units] + vectors
 

@@ -28,7 +28,7 @@ class Channel:
         return int(self.units[0])
 
 
-class Wiring:
+class Connections:
     """For each parameter, `owners` has the first unit and `sources` the source of its first entry."""
 
     def __init__(self, net: Network) -> None:

@@ -5,15 +5,15 @@ from itertools import groupby
 from operator import itemgetter
 
 from exactfd.jacobian.identities import Neuron
-from exactfd.rank.symmetries.wiring import Channel, Wiring
+from exactfd.rank.symmetries.wiring import Channel, Connections
 
 _LISTED = 60  # numbers in one list; a convolution can have thousands
 
 
-class Wording:
+class Nouns:
     """A `Neuron` is (layer, place) from 0, with the inputs as layer -1. Users count from 1."""
 
-    def __init__(self, wiring: Wiring) -> None:
+    def __init__(self, wiring: Connections) -> None:
         self._wiring = wiring
         self._net = wiring.net
 

@@ -22,16 +22,24 @@ happens just when the falling and the rising neurons of each jump carry the same
 from collections import Counter
 from collections.abc import Collection
 
-ZERO, PLANE, CONSTANTS = 0, -1, -2
-"""Subspaces of the plane. A positive number is the line that vanishes at that breakpoint, from 1."""
+# Subspaces of the plane. A positive number is the line that vanishes at that breakpoint, from 1.
+ZERO = 0
+PLANE = -1
+CONSTANTS = -2
 
 
 def join(a: int, b: int) -> int:
-    return a if b in (ZERO, a) else b if a == ZERO else PLANE
+    """The sum of two subspaces."""
+    if b in (ZERO, a):
+        return a
+    return b if a == ZERO else PLANE
 
 
 def meet(a: int, b: int) -> int:
-    return a if b in (PLANE, a) else b if a == PLANE else ZERO
+    """Their intersection."""
+    if b in (PLANE, a):
+        return a
+    return b if a == PLANE else ZERO
 
 
 class Jumps:
@@ -45,9 +53,12 @@ class Jumps:
     """
 
     def __init__(self, always: int, rising: list[int], falling: list[int]) -> None:
-        self._rising, self._falling = rising.copy(), falling.copy()
+        self._rising = rising.copy()
+        self._falling = falling.copy()
         self._cells = len(rising)
-        self._before, self._after = list(range(-1, self._cells - 1)), list(range(1, self._cells + 1))
+        # The kept cells form a linked list.
+        self._before = list(range(-1, self._cells - 1))
+        self._after = list(range(1, self._cells + 1))
         self._jump_rank = 0
         self._shared: Counter[int] = Counter()  # the terms of the second sum that are not 0
         self._share(always, 1)
@@ -73,13 +84,16 @@ class Jumps:
         for cell in singles:
             after = self._after[cell]
             added = self._before[cell] < 0 or self._falling[cell] != ZERO
-            entering += added != (after < len(self._after) and self._falling[after] != ZERO)
+            taken_away = after < len(self._after) and self._falling[after] != ZERO
+            entering += added != taken_away
         return self.rank - len(singles) + min(entering, 2 - self._shared_rank)
 
     def drop(self, cell: int) -> int:
         """Stop counting a cell, and return the new rank."""
-        before, after = self._before[cell], self._after[cell]
-        first, last = before < 0, after == len(self._after)
+        before = self._before[cell]
+        after = self._after[cell]
+        first = before < 0
+        last = after == len(self._after)
         self._cells -= 1
         if not first:
             self._count(cell, -1)
@@ -96,7 +110,8 @@ class Jumps:
         return self.rank
 
     def _count(self, jump: int, times: int) -> None:
-        rising, falling = self._rising[jump], self._falling[jump]
+        rising = self._rising[jump]
+        falling = self._falling[jump]
         both = rising or falling
         if rising and falling:
             both = join(rising, falling)

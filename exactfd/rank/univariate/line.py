@@ -13,7 +13,7 @@ from flint import fmpq
 End = Any
 """An `fmpq`, or None for the infinite end on that side."""
 
-PLACES = 1 << 20
+PLACES = 1 << 20  # distinct points in an interval: enough that two drawn at random seldom meet
 
 
 def exact(value: Fraction | float | None) -> End:
@@ -53,16 +53,25 @@ def slices(ends: Sequence[End], points: np.ndarray, closed: tuple[bool, bool] = 
     >>> slices([fmpq(0), fmpq(1), None], np.array([-1.0, 0.0, 0.5, 1.0, 2.0]))
     [range(1, 3), range(4, 5)]
     """
+    # Each end gets the span of the points that lie on it.
     finite = [end for end in ends if end is not None]
     if points.dtype == object:
         spans = [(bisect_left(points, end), bisect_right(points, end)) for end in map(fraction, finite)]
     else:
         rounded = np.array([nearest(end) for end in finite])
-        starts, stops = points.searchsorted(rounded), points.searchsorted(rounded, "right")
+        starts = points.searchsorted(rounded)
+        stops = points.searchsorted(rounded, "right")
         spans = list(zip(starts.tolist(), stops.tolist(), strict=True))
         for i, (start, stop) in enumerate(spans):
             if start < stop and (point := exact(float(points[start]))) != finite[i]:
                 spans[i] = (stop, stop) if point < finite[i] else (start, start)
-    first = 0 if ends[0] is None else spans.pop(0)[not closed[0]]
-    last = len(points) if ends[-1] is None else spans.pop()[closed[1]]
-    return [range(a[1], b[0]) for a, b in pairwise([(first, first), *spans, (last, last)])]
+    first = 0
+    if ends[0] is not None:
+        start, stop = spans.pop(0)
+        first = start if closed[0] else stop
+    last = len(points)
+    if ends[-1] is not None:
+        start, stop = spans.pop()
+        last = stop if closed[1] else start
+    spans = [(first, first), *spans, (last, last)]
+    return [range(after_left, at_right) for (_, after_left), (at_right, _) in pairwise(spans)]

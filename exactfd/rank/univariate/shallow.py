@@ -54,9 +54,8 @@ def shallow_dimension(net: Network, domain: Box, budget: Budget | None = None) -
     if not faults:
         return ShallowDimension(value, len(shallow), 0, -1, value)
     smooth = [region for region, gate in enumerate(shallow.faults) if gate < 0]
-    return ShallowDimension(
-        value, len(shallow), len(faults), faults[0], shallow.rank(smooth) if smooth else None
-    )
+    smooth_value = shallow.rank(smooth) if smooth else None
+    return ShallowDimension(value, len(shallow), len(faults), faults[0], smooth_value)
 
 
 class Shallow:
@@ -66,11 +65,12 @@ class Shallow:
     """
 
     def __init__(self, net: Network, domain: Box, budget: Budget | None = None) -> None:
-        self._net, self._budget = net, budget
+        self._net = net
+        self._budget = budget
         hidden, output = net.layers
-        self._w, self._b = (
-            [exact(entry) for entry in self._paced(column)] for column in hidden.matrix.T.tolist()
-        )
+        weights, biases = hidden.matrix.T.tolist()
+        self._w = self._exact(weights)
+        self._b = self._exact(biases)
         self._outgoing = output.weights[0].tolist()
         self._order_breakpoints()
         low, high = map(exact, domain.sides[0])
@@ -101,7 +101,8 @@ class Shallow:
 
     def profile(self, regions: Sequence[int]) -> list[int]:
         """The dimension after each of these distinct regions in turn."""
-        jumps, ranks = self._jumps(regions), []
+        jumps = self._jumps(regions)
+        ranks = []
         for region in reversed(regions):
             ranks.append(jumps.rank)
             if self._cells[region] >= 0:
@@ -114,6 +115,9 @@ class Shallow:
             if start and self._budget is not None:
                 self._budget.check()
             yield from items[start : start + _BATCH]
+
+    def _exact(self, entries: list[Any]) -> list[fmpq]:
+        return [exact(entry) for entry in self._paced(entries)]
 
     def _jumps(self, regions: Iterable[int]) -> Jumps:
         kept = {self._cells[region] for region in regions}
@@ -139,7 +143,8 @@ class Shallow:
                 self._zero_gate = neuron
         self._roots: list[fmpq] = []
         self._switching: list[list[int]] = []
-        self._rising, self._falling = [ZERO], [ZERO]
+        self._rising = [ZERO]
+        self._falling = [ZERO]
         for _, root, neuron in self._paced(sorted(bends)):
             if not self._roots or root != self._roots[-1]:
                 self._roots.append(root)
@@ -152,28 +157,37 @@ class Shallow:
 
     def _pieces(self) -> Iterator[tuple[fmpq, fmpq, int]]:
         """For each cell, the output's slope and intercept, and how many hidden neurons are on."""
-        w, b, v = self._w, self._b, [exact(entry) for entry in self._paced(self._outgoing)]
+        w = self._w
+        b = self._b
+        v = self._exact(self._outgoing)
         on = [i for i in range(len(w)) if w[i] < 0 or (not w[i] and b[i] > 0)]
         slope = sum((v[i] * w[i] for i in on), fmpq(0))
         intercept = sum((v[i] * b[i] for i in on), exact(self._net.layers[1].matrix[0, -1]))
-        lit = len(on)
-        yield slope, intercept, lit
+        active = len(on)
+        yield slope, intercept, active
         for neurons in self._paced(self._switching):
             for i in neurons:
-                weight, change = (v[i], 1) if w[i] > 0 else (-v[i], -1)
-                slope, intercept, lit = slope + weight * w[i], intercept + weight * b[i], lit + change
-            yield slope, intercept, lit
+                change = 1 if w[i] > 0 else -1
+                weight = change * v[i]
+                slope += weight * w[i]
+                intercept += weight * b[i]
+                active += change
+            yield slope, intercept, active
 
     def _cut_by_output(self) -> None:
-        pieces, cells, sides = list(self._pieces()), self._cells, pairwise(self.ends)
-        self.ends, self._cells, self.faults = self.ends[:1], [], []
+        pieces = list(self._pieces())
+        cells = self._cells
+        sides = pairwise(self.ends)
+        self.ends = self.ends[:1]
+        self._cells = []
+        self.faults = []
         for cell, (low, high) in zip(self._paced(cells), sides, strict=True):
-            slope, intercept, lit = pieces[cell]
+            slope, intercept, active = pieces[cell]
             for end, sign in _signs(slope, intercept, low, high):
                 self.ends.append(end)
                 self._cells.append(cell if sign > 0 else -1)
                 fault = -1 if sign < 0 else self._zero_gate
-                if fault < 0 and sign == 0 and (lit or self._net.layers[1].has_bias):
+                if fault < 0 and sign == 0 and (active or self._net.layers[1].has_bias):
                     fault = len(self._w)
                 self.faults.append(fault)
 
@@ -182,7 +196,8 @@ def _signs(slope: fmpq, intercept: fmpq, low: End, high: End) -> list[tuple[End,
     """The right end and the sign of each part of an interval on which an affine function keeps its sign."""
     if not slope:
         return [(high, (intercept > 0) - (intercept < 0))]
-    root, after = -intercept / slope, 1 if slope > 0 else -1
+    root = -intercept / slope
+    after = 1 if slope > 0 else -1
     if low is not None and root <= low:
         return [(high, after)]
     if high is not None and root >= high:

@@ -1,5 +1,6 @@
 """`symbolic_jacobian`, and its result as sympy objects, text and LaTeX."""
 
+import itertools
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -66,12 +67,10 @@ class SymbolicJacobian:
     def row_labels(self) -> list[dict[str, Any]]:
         """Each row is the gradient of the coefficient of one `term`, an input or 1, in one output."""
         widths = self.polynomials.skeleton.widths
-        return [
-            {"pattern": spell(pattern), "output": output, "term": term}
-            for pattern in self.patterns
-            for output in range(1, widths[-1] + 1)
-            for term in [*input_names(widths[0]), "1"]
-        ]
+        outputs = range(1, widths[-1] + 1)
+        terms = [*input_names(widths[0]), "1"]
+        rows = itertools.product(map(spell, self.patterns), outputs, terms)
+        return [{"pattern": pattern, "output": output, "term": term} for pattern, output, term in rows]
 
     def _in_sympy(self, polynomial: Polynomial) -> Any:
         import sympy

@@ -26,7 +26,7 @@ def folded_network(widths: Widths, output_relu: bool = False) -> Network:
     >>> formula(folded_network((1, 1, 1, 1)))
     's(-s(2 x + 1) + 4) + 1'
     """
-    line = _Line(widths[0])
+    line = _Folded(widths[0])
     layers = []
     for width in widths[1:-1]:
         layers.append(line.cut() if width == 1 else line.fold(width))
@@ -35,7 +35,7 @@ def folded_network(widths: Widths, output_relu: bool = False) -> Network:
     return Network([(layer[:, :-1], layer[:, -1]) for layer in layers], output_relu)
 
 
-class _Line:
+class _Folded:
     """The function z, as an affine `form` in the last layer, and the values of it that matter.
 
     `batch` has its values on a batch that shows the whole dimension. `turns` has its values at all its

@@ -20,7 +20,7 @@ _LONGEST_TIMEOUT = 2**32 - 1  # milliseconds; z3 takes this for none
 _DIGITS = 30  # of an algebraic number in a solution
 
 
-class Answer(NamedTuple):
+class SolverAnswer(NamedTuple):
     """`solvable` is None if the solver gave up. `pool` has one network, if it is True."""
 
     solvable: bool | None
@@ -66,12 +66,12 @@ class System:
             matrix[neuron, 1] = -slope * breakpoints[-1]
         return [matrix[None]], [right - left for left, right in pairwise(breakpoints)]
 
-    def solve(self, signs: np.ndarray, budget: Budget) -> Answer:
+    def solve(self, signs: np.ndarray, budget: Budget) -> SolverAnswer:
         """Whether parameters have the prefix, and give the next neuron these signs at the nodes."""
         import z3
 
         if self.conditions is None:
-            return Answer(None)
+            return SolverAnswer(None)
         context = z3.Context()
         solver = z3.Tactic("qfnra-nlsat", context).solver()
         solver.set(rlimit=EFFORT, timeout=int(min(1000 * budget.remaining + 1, _LONGEST_TIMEOUT)))
@@ -82,14 +82,14 @@ class System:
         solver.from_string("\n".join(lines))
         verdict = solver.check()
         if verdict != z3.sat:
-            return Answer(False if verdict == z3.unsat else None)
+            return SolverAnswer(False if verdict == z3.unsat else None)
         model = solver.model()
         point = []
         for name in self.ring.names():
             value = model.eval(z3.Real(name, context), model_completion=True)
             point.append((value.approx(_DIGITS) if z3.is_algebraic_value(value) else value).as_fraction())
         evaluate = np.vectorize(lambda entry: _value(entry, point), otypes=[float])
-        return Answer(True, [evaluate(matrices) for matrices in self.batch])
+        return SolverAnswer(True, [evaluate(matrices) for matrices in self.batch])
 
 
 def history(prefix: Prefix) -> list[tuple[Prefix, np.ndarray]]:

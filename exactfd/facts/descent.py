@@ -1,11 +1,14 @@
-"""Looking for a point of a cube by gradient steps: each reflects the point in a wall that it is behind.
+"""Looking for a point of a cube by gradient steps, of two kinds.
 
-A walk takes one point through a small network many times, so it has compiled passes of its own. They hold
-the inputs and each layer's values in one array, each followed by the constant 1.
+A *walk* reflects the point in each wall that it is behind. That stalls where the gates that could help are
+off, as in the corners of a trained network's box. *Annealing* lets such gates pass a part of the gradient.
+
+Both take one point through a network many times, so they have compiled passes of their own. Those hold the
+inputs and each layer's values in one array, each followed by the constant 1.
 """
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +24,12 @@ _WALK_PRODUCTS = 1 << 26  # in one call, so that the budget is looked at often
 _OVERSHOOT = 1.6  # between projecting (1) and reflecting (2)
 _INSET = 2.0**-24  # keeps points off the domain's faces, and off the walls that an LP's vertex is on
 _MAX_WHITENED = 64  # inputs; past this a dense preconditioner costs more than the network
+_FEWEST_ANNEALED = 16  # inputs; with fewer, random starts get out of a stall more cheaply
+# Times a layer's mean |z|: the range over which a gate first opens in the backward pass, for one start after
+# another. On a trained MNIST network 3 reaches every neuron, and 6 not half of those that a walk misses.
+_SOFTNESS = (2.5, 1.25, 4.0)
+_STRIDE = 0.3  # of a side's width, or of the point's size: the first step along each input
+_MOMENTUM = 0.7
 _CALL_COST = 40_000  # operations of a search besides its steps
 _INPUT_COST = 3000  # operations to verify one coordinate of a witness
 _SIGNS_COST = 8  # operations for each product, to verify a witness's signs
@@ -42,7 +51,11 @@ class Descent:
         self.rng = rng
         self.low = model.low + _INSET
         self.high = model.high - _INSET
+        self._widths = self.high - self.low
         self._work = 0.0
+        # For walking and for annealing: the witnesses found, and the work done.
+        self._found = np.ones(2)
+        self._cost = np.ones(2)
 
     def take_work(self) -> float:
         """The operations done since the last call."""
@@ -74,6 +87,24 @@ class Descent:
 
     def search(self, cube: Cube, starts: np.ndarray) -> Witness | None:
         """Walk from each start in turn, and verify exactly the first point that seems to satisfy the cube."""
+        return self._run(_walk, self._metric, cube, starts)
+
+    def explore(self, cube: Cube, starts: np.ndarray) -> Witness | None:
+        """As `search`, and by annealing too. The method that has found more for its work goes first."""
+        methods = [(_walk, self._metric, starts)]
+        if self.model.net.inputs >= _FEWEST_ANNEALED:
+            methods.append((_anneal, self._widths, starts[: 1 + len(starts) // 4]))
+        for place in np.argsort(-self._found[: len(methods)] / self._cost[: len(methods)], kind="stable"):
+            loop, setting, own = methods[place]
+            before = self._work
+            found = self._run(loop, setting, cube, own)
+            self._cost[place] += self._work - before
+            if found is not None:
+                self._found[place] += 1
+                return found
+        return None
+
+    def _run(self, loop: Any, setting: np.ndarray, cube: Cube, starts: np.ndarray) -> Witness | None:
         model = self.model
         depth = model.depth(cube)
         rows = self._rows._replace(layout=self._rows.layout[:depth])
@@ -81,7 +112,7 @@ class Descent:
         starts = starts[: max(1, _WALK_PRODUCTS // (_STEPS * products))]
         points = starts + _INSET * self.rng.normal(size=starts.shape)
         places, sides = self._literals(cube)
-        found, steps = _walk(*rows, self._metric, self.low, self.high, places, sides, points)
+        found, steps = loop(*rows, setting, self.low, self.high, places, sides, points)
         self._work += _CALL_COST + steps * (products // 3 + 10 * int(model.offsets[depth]))
         if found < 0 or not np.isfinite(points[found]).all():
             return None
@@ -184,18 +215,26 @@ def _backward(
     weights: np.ndarray,
     z: np.ndarray,
     seeds: np.ndarray,
+    softness: float,
     g: np.ndarray,
 ) -> None:
-    """Add to g, which is 0, the derivatives of seeds . z by the values. Those by the inputs come first."""
+    """Fill g with the derivatives of seeds . z by the values. Those by the inputs come first."""
+    for u in range(len(g)):
+        g[u] = 0.0
     place = 0
     for depth in range(len(layout)):
         place += layout[depth, 0] + 1
     for depth in range(len(layout) - 1, -1, -1):
         fan_in, width, gates, first_unit, first_source = layout[depth]
         below = g[place - fan_in - 1 : place]
+        ramp = 0.0
+        for u in range(gates if softness else 0):
+            ramp += softness * abs(z[place + u]) / gates
         for u in range(width):
             factor = seeds[place + u]
-            if u >= gates or z[place + u] > 0:
+            if u < gates and ramp:
+                factor += g[place + u] * min(max(0.5 + z[place + u] / ramp, 0.0), 1.0)
+            elif u >= gates or z[place + u] > 0:
                 factor += g[place + u]
             if factor == 0:
                 continue
@@ -225,39 +264,19 @@ def _walk(
 ) -> tuple[int, int]:
     """Move the points in place. Returns the first that reached the cube or else -1, and the steps taken."""
     inputs = points.shape[1]
-    size = inputs + 1
-    for depth in range(len(layout)):
-        size += layout[depth, 1] + 1
-    z = np.zeros(size)
-    h = np.zeros(size)
-    seeds = np.zeros(size)
-    g = np.zeros(size)
+    z, h, seeds, g = _workspace(layout, inputs)
     step = np.zeros(inputs)
-    for u in range(size):
-        h[u] = 1.0
     taken = 0
     for i in range(len(points)):
         x = points[i]
         for _ in range(_STEPS):
             taken += 1
-            for j in range(inputs):
-                x[j] = min(max(x[j], low[j]), high[j])
-                h[j] = x[j]
+            _enter(x, low, high, h)
             _forward(layout, starts, sources, weights, z, h)
-            arrived = True
-            shortfall = 0.0
-            for k in range(len(places)):
-                value = z[places[k]]
-                seeds[places[k]] = 0.0
-                if (value > 0) != (sides[k] > 0):
-                    arrived = False
-                    seeds[places[k]] = _INSET * sides[k] - value
-                    shortfall += seeds[places[k]] ** 2
-            if arrived:
+            shortfall = _violations(z, places, sides, seeds)
+            if shortfall == 0:
                 return i, taken
-            for u in range(size):
-                g[u] = 0.0
-            _backward(layout, starts, sources, weights, z, seeds, g)
+            _backward(layout, starts, sources, weights, z, seeds, 0.0, g)
             slope = 0.0
             for j in range(inputs):
                 blocked = x[j] == (high[j] if g[j] > 0 else low[j])
@@ -270,3 +289,82 @@ def _walk(
             for j in range(inputs):
                 x[j] += _OVERSHOOT * shortfall / slope * step[j]
     return -1, taken
+
+
+@jit(fastmath={"reassoc", "contract"})
+def _anneal(
+    layout: np.ndarray,
+    starts: np.ndarray,
+    sources: np.ndarray,
+    weights: np.ndarray,
+    widths: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+    places: np.ndarray,
+    sides: np.ndarray,
+    points: np.ndarray,
+) -> tuple[int, int]:
+    """As `_walk`, by steps with momentum. The steps shrink, and the gates harden, as they go on."""
+    inputs = points.shape[1]
+    z, h, seeds, g = _workspace(layout, inputs)
+    taken = 0
+    for i in range(len(points)):
+        x = points[i]
+        velocity = np.zeros(inputs)
+        for step in range(_STEPS):
+            taken += 1
+            heat = 1 - step / _STEPS
+            _enter(x, low, high, h)
+            _forward(layout, starts, sources, weights, z, h)
+            if _violations(z, places, sides, seeds) == 0:
+                return i, taken
+            _backward(layout, starts, sources, weights, z, seeds, _SOFTNESS[i % len(_SOFTNESS)] * heat, g)
+            slope = _mean_size(g, inputs)
+            if not slope > 0:
+                break
+            for j in range(inputs):
+                velocity[j] = _MOMENTUM * velocity[j] + g[j] / slope
+            stride = _STRIDE * heat / _mean_size(velocity, inputs)
+            size = 1 + 2 * _mean_size(x, inputs)
+            for j in range(inputs):
+                x[j] += stride * velocity[j] * (widths[j] if widths[j] < np.inf else size)
+    return -1, taken
+
+
+@jit()
+def _workspace(layout: np.ndarray, inputs: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Room for z, for h with its constants in place, for the seeds, and for g."""
+    size = inputs + 1
+    for depth in range(len(layout)):
+        size += layout[depth, 1] + 1
+    h = np.zeros(size)
+    for u in range(size):
+        h[u] = 1.0
+    return np.zeros(size), h, np.zeros(size), np.zeros(size)
+
+
+@jit(inline="always")
+def _enter(x: np.ndarray, low: np.ndarray, high: np.ndarray, h: np.ndarray) -> None:
+    """Move a point into the domain, and make it the inputs."""
+    for j in range(len(x)):
+        x[j] = min(max(x[j], low[j]), high[j])
+        h[j] = x[j]
+
+
+@jit(inline="always")
+def _violations(z: np.ndarray, places: np.ndarray, sides: np.ndarray, seeds: np.ndarray) -> float:
+    """Seed each literal that fails with the change that its gate needs. Returns the sum of their squares."""
+    total = 0.0
+    for k in range(len(places)):
+        value = z[places[k]]
+        seeds[places[k]] = 0.0 if (value > 0) == (sides[k] > 0) else _INSET * sides[k] - value
+        total += seeds[places[k]] ** 2
+    return total
+
+
+@jit(inline="always")
+def _mean_size(values: np.ndarray, count: int) -> float:
+    total = 0.0
+    for j in range(count):
+        total += abs(values[j])
+    return total / count

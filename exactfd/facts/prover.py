@@ -177,7 +177,7 @@ class Prover:
             yield from branching
 
     def _descend(self, cube: Cube, starts: np.ndarray) -> bool:
-        found = self.descent.search(cube, starts)
+        found = self.descent.explore(cube, starts)
         if found is not None:
             self.known.add_witness(found)
         return found is not None
@@ -264,5 +264,5 @@ class Prover:
             since_descent += work
             if since_descent > period:
                 since_descent = 0
-                if found := self.descent.search(cube, self.descent.draw(4 * _STARTS)):
+                if found := self.descent.explore(cube, self.descent.draw(4 * _STARTS)):
                     return found

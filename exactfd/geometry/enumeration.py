@@ -10,6 +10,7 @@ from exactfd.core.box import Box
 from exactfd.core.budget import Budget
 from exactfd.core.limits import TooLarge
 from exactfd.geometry.blocks import Block, Cells, Listed, Representatives
+from exactfd.geometry.cutter.gated import MAX_WRITTEN, written_entries
 from exactfd.geometry.cutter.locate import Locator
 from exactfd.geometry.cutter.plan import Plan
 from exactfd.geometry.cutter.root import bounded_inputs
@@ -37,14 +38,18 @@ def stream(net: Network, domain: Box, budget: Budget | None = None, jobs: int = 
     budget = budget or Budget()
     merge = net.tournaments is not None
     cells: Iterable[Block]
-    if needs_programs(domain):
+    if is_past_the_cutter(net, domain):
         cells = _split(net, domain, budget)
     else:
-        plan = Plan(net, domain)
+        plan = Plan(net, domain, budget)
         locator = Locator(plan)
         cells = (Cells(net, locator, packed) for packed in packed_blocks(plan, budget, jobs))
         merge |= plan.extra_gates > 0
     yield from _merged(cells) if merge else cells
+
+
+def is_past_the_cutter(net: Network, domain: Box) -> bool:
+    return needs_programs(domain) or written_entries(net) > MAX_WRITTEN
 
 
 def needs_programs(domain: Box) -> bool:

@@ -14,9 +14,10 @@ _SMALLEST = sys.float_info.min
 
 def quotients(numerators: np.ndarray, denominator: int) -> np.ndarray:
     """Python integers over a positive one, rounded, but never to zero. An overflow is infinite."""
-    entries = numerators.ravel().tolist()
-    rounded = [_quotient(p, denominator) if p else 0.0 for p in entries]
-    return np.array(rounded).reshape(numerators.shape)
+    rounded = np.zeros(numerators.shape)
+    nonzero = numerators.nonzero()
+    rounded[nonzero] = [_quotient(p, denominator) for p in numerators[nonzero].tolist()]
+    return rounded
 
 
 def _quotient(p: int, q: int) -> float:

@@ -14,7 +14,7 @@ from exactfd.core.files import PathLike
 from exactfd.core.limits import TooLarge
 from exactfd.errors import InputError
 from exactfd.geometry.blocks import Block
-from exactfd.geometry.enumeration import MAX_HELD_BYTES, needs_programs, stream
+from exactfd.geometry.enumeration import MAX_HELD_BYTES, is_past_the_cutter, stream
 from exactfd.geometry.export import labels, write_regions
 from exactfd.geometry.region import Region
 from exactfd.geometry.restriction import Restriction
@@ -84,9 +84,10 @@ class Regions(Sequence[Region]):
         names = labels(self.network, self.patterns)
         graph.add_nodes_from((i, {"label": name}) for i, name in enumerate(names))
         budget = Budget(self._seconds)
-        edges = (
-            self._edges_by_facets(names, budget) if needs_programs(self._part.domain) else self._edges(budget)
-        )
+        if is_past_the_cutter(self._part.net, self._part.domain):
+            edges = self._edges_by_facets(names, budget)
+        else:
+            edges = self._edges(budget)
         graph.add_weighted_edges_from(edges, "gate")
         return graph
 

@@ -69,7 +69,7 @@ def draw_boundary(section: Slice, classes: Any, ax: Any, budget: Budget, marked:
         draw_outline(section, ax)
         ax.set_ylim(limits[1])
     ax.set_xlim(limits[0])
-    _legend(section.source, colours, ax)
+    _legend(section.source, colours, ax, "upper right" if len(limits) == 2 else "center right")
     counts = zip(found.betti, ("component", "loop"), strict=False)
     topology = ", ".join(f"{count:,} {name}{'s' * (count != 1)}" for count, name in counts)
     ax.set_title(topology + label_axes(section, ax, marked))
@@ -126,7 +126,7 @@ def _colours(present: list[int]) -> dict[int, Any]:
     return colours
 
 
-def _legend(net: Network, colours: dict[int, Any], ax: Any) -> None:
+def _legend(net: Network, colours: dict[int, Any], ax: Any, place: str) -> None:
     from matplotlib.patches import Patch
 
     names = {0: "negative", 1: "positive", TIED: "zero"} if net.outputs == 1 else {TIED: "tie"}
@@ -134,4 +134,4 @@ def _legend(net: Network, colours: dict[int, Any], ax: Any) -> None:
         Patch(color=colour, label=names.get(label, f"class {label}")) for label, colour in colours.items()
     ]
     columns = 1 + len(keys) // (2 * len(_COLOURS))
-    ax.legend(handles=keys, loc="upper right", ncols=columns, fontsize="small", framealpha=0.92)
+    ax.legend(handles=keys, loc=place, ncols=columns, fontsize="small", framealpha=0.92)

@@ -24,6 +24,7 @@ _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#
 _GRAPHS = [(ink, dashes) for ink in ("#222222", "#999999", "#8c564b") for dashes in ("-", "--", ":", "-.")]
 _SHADES = "white", "#c4c4c4"  # of the lowest and the highest output; darker would hide the walls
 _ZERO_GREY = [0.8, 0.8, 0.8, 1]
+_LONGEST_NAME = 24  # of a step in the legend; a longer one is told apart by its end
 _STRIP = 0.26  # the share of the height that the patterns take
 _PIXELS = 200  # along each side of the shading
 
@@ -97,7 +98,7 @@ def _draw_line(section: Slice, found: Outlines, ax: Any) -> None:
         ticks = [y for y in ax.get_yticks() if low <= y <= high]
         ax.set(yticks=ticks, ylim=(low - (high - low) * strip / (1 - strip), high))
         _draw_patterns(net, found.signs, knots, ax)
-    _legend(colours, ax, graphs if net.outputs > 1 else [], "upper right" if many else "best")
+    _legend(net, colours, ax, graphs if net.outputs > 1 else [], "upper right" if many else "best")
 
 
 def _draw_patterns(net: Network, signs: np.ndarray, knots: np.ndarray, ax: Any) -> None:
@@ -131,7 +132,7 @@ def _draw_plane(section: Slice, found: Outlines, ax: Any) -> None:
         walls.set(capstyle="round", rasterized=many)
         ax.add_collection(walls)
     ax.set(xlim=limits[0], ylim=limits[1])
-    _legend(colours, ax, [], "upper right")
+    _legend(section.source, colours, ax, [], "upper right")
 
 
 def _shade(section: Slice, limits: np.ndarray, ax: Any) -> None:
@@ -152,15 +153,22 @@ def _shade(section: Slice, limits: np.ndarray, ax: Any) -> None:
         image.set_clip_path(border)
 
 
-def _legend(colours: dict[int, Any], ax: Any, graphs: list[Any], place: str) -> None:
+def _legend(net: Network, colours: dict[int, Any], ax: Any, graphs: list[Any], place: str) -> None:
     from matplotlib.lines import Line2D
 
     layers = list(colours)
     if len(layers) > len(_COLOURS):  # three entries show a ramp
         layers = [layers[0], layers[len(layers) // 2], layers[-1]]
-    keys = [Line2D([], [], color=colours[layer], label=f"layer {layer + 1}") for layer in layers]
+    keys = [Line2D([], [], color=colours[layer], label=_layer_name(net, layer)) for layer in layers]
     if keys or graphs:
         ax.legend(handles=keys + graphs, loc=place, fontsize="small", framealpha=0.92, handlelength=1.2)
+
+
+def _layer_name(net: Network, depth: int) -> str:
+    if net.is_chain or net.provenance is None:
+        return f"layer {depth + 1}"
+    step = net.provenance.steps[depth][-_LONGEST_NAME:].replace("$", r"\$")  # or it would be read as TeX
+    return f"layer {depth + 1} ({step})"
 
 
 def _colours(net: Network) -> dict[int, Any]:

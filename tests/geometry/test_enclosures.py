@@ -6,6 +6,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
+from exactfd import boundary
 from exactfd.core.numbers import fractions
 from exactfd.geometry import regions
 from exactfd.geometry.cutter.driver import Cutter
@@ -15,6 +16,7 @@ from exactfd.geometry.cutter.state import RAY, cell_rows
 from exactfd.network import Network
 from tests import reference
 from tests.cases import CASES, random_case
+from tests.geometry.test_linear import by_programs
 
 
 def cells(net, box, most=40):
@@ -87,3 +89,24 @@ def test_the_smallest_value_that_integers_allow_is_not_taken_for_zero(bits):
             assert sorted(region.pattern for region in regions(net, box)) == sorted(
                 reference.regions(net, box)
             )
+
+
+def test_nothing_changes_when_the_processor_flushes_subnormals():
+    torch = pytest.importorskip("torch")
+    tiny = Fraction(1, 2**1060)
+    # In the first layer, walls that only subnormal weights tilt; then gates that only such weights feed.
+    first = [[1, tiny], [1, -tiny], [tiny, 1]], [0, tiny, -tiny]
+    net = Network([first, ([[tiny, 0, -tiny], [1, -1, tiny]], [0, tiny]), ([[1, tiny]], [-tiny])])
+    boxes = None, (-1, 1), (-tiny, 3 * tiny)
+    expected = [sorted(reference.regions(net, box)) for box in boxes]
+    faces = [boundary(net, box).f_vector for box in boxes]
+    if not torch.set_flush_denormal(True):
+        pytest.skip("this processor cannot flush subnormals")
+    try:
+        for box, patterns, f_vector in zip(boxes, expected, faces, strict=True):
+            for found in (regions(net, box), by_programs(net, box)):
+                assert sorted(region.pattern for region in found) == patterns
+                assert all(reference.signs_at(net, region.point) == region.pattern for region in found)
+            assert boundary(net, box).f_vector == f_vector
+    finally:
+        torch.set_flush_denormal(False)

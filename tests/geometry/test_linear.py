@@ -45,6 +45,13 @@ def test_graphs_and_random_networks():
         check_against_the_cutter(*random_graph_case(seed))
 
 
+def test_layers_too_large_to_write_out_go_by_programs(monkeypatch):
+    expected = sorted(regions(GRAPHS["max_pool"]).patterns.tolist())
+    monkeypatch.setattr(enumeration, "MAX_WRITTEN", 1)
+    monkeypatch.setattr(enumeration, "Plan", None)
+    assert sorted(regions(GRAPHS["max_pool"]).patterns.tolist()) == expected
+
+
 def test_the_exact_simplex_method_alone(monkeypatch):
     monkeypatch.setattr(feasibility.Feasibility, "_solve", lambda _: False)
     for seed in range(40, 80):

@@ -2,6 +2,7 @@
 
 from decimal import Context, Decimal
 from fractions import Fraction
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -19,10 +20,11 @@ from exactfd.network import Network
 if TYPE_CHECKING:
     from exactfd.geometry.region import Distance, Inequality, Region
 
-_DIGITS = Context(prec=6, Emax=10**6, Emin=-(10**6))  # of the numbers that the text shows
+_DIGITS = Context(prec=6)  # of the numbers that the text shows
 _MOST_INPUTS_SHOWN = 6  # a longer form does not fit on a line
 _MOST_ROWS_SHOWN = 30
 _LONGEST_LABEL = 200
+_LONGEST_NEIGHBOUR = 40  # of a label in the table
 
 
 @click.command()
@@ -94,7 +96,7 @@ def _print_point(net: Network, region: "Region", nearest: "Distance | None") -> 
     if nearest is None:
         click.echo("there is no wall")
     else:
-        distance = _DIGITS.sqrt(_decimal(nearest.squared, Context(prec=30, Emax=10**6, Emin=-(10**6))))
+        distance = _DIGITS.sqrt(_decimal(nearest.squared, Context()))
         wall = "the clamp" if nearest.gate is None else net.gate_name(nearest.gate)
         click.echo(f"the nearest wall is that of {wall}, at a distance of {distance:g}")
 
@@ -106,15 +108,16 @@ def _print_facets(net: Network, region: "Region", neighbours: Any) -> None:
         click.echo(f"between {len(facets):,} and {len(facets) + undecided:,} facets")
         return
     click.echo(f"{len(facets):,} facet{'s' * (len(facets) != 1)}")
-    if len(facets) > _MOST_ROWS_SHOWN or net.inputs > _MOST_INPUTS_SHOWN or net.gates > _LONGEST_LABEL:
+    if len(facets) > _MOST_ROWS_SHOWN or net.inputs > _MOST_INPUTS_SHOWN:
         click.echo("--json lists them, with the neighbours, the pattern and the affine map")
     elif facets:
-        labels = [neighbour.label for neighbour in neighbours or ()]
-        labels += [""] * (len(facets) - len(labels))
-        walls = ["the box" if facet.gate is None else net.gate_name(facet.gate) for facet in facets]
-        print_table(
-            ["Wall", "Inequality", "Neighbour"], zip(walls, map(_inequality, facets), labels, strict=True)
-        )
+        columns = {
+            "Wall": ["the box" if facet.gate is None else net.gate_name(facet.gate) for facet in facets],
+            "Inequality": list(map(_inequality, facets)),
+        }
+        if neighbours is not None and len(region.label) <= _LONGEST_NEIGHBOUR:
+            columns["Neighbour"] = [neighbour.label for neighbour in neighbours]
+        print_table(list(columns), zip_longest(*columns.values(), fillvalue=""))
 
 
 def _inequality(facet: "Inequality") -> str:

@@ -7,6 +7,7 @@ import numpy as np
 from flint import fmpz_mat
 
 from exactfd.core.box import Box
+from exactfd.core.budget import Budget
 from exactfd.core.circuit import Circuit
 from exactfd.geometry.cutter.enclosures import HUGE, enclosed_forms, enclosed_rays
 from exactfd.geometry.cutter.gated import INPUTS, GatedLayer, gated_layers, source_widths, with_gates_in_front
@@ -47,9 +48,9 @@ class Plan:
     connection brings in others, the extra gates cut along those, so a pattern may come more than once.
     """
 
-    def __init__(self, net: Circuit, domain: Box) -> None:
+    def __init__(self, net: Circuit, domain: Box, budget: Budget | None = None) -> None:
         self.net = net
-        self._gated = gated_layers(net)
+        self._gated = gated_layers(net, budget or Budget())
         self.extra_gates = 0
         first_layer = None
         if self._gated and (None, None) in domain.sides:

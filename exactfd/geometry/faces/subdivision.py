@@ -35,7 +35,7 @@ class Subdivision:
         depth: int | None = None,
         most: int | None = None,
     ) -> None:
-        plan = Plan(net, domain)
+        plan = Plan(net, domain, budget)
         self.net = net
         self.faces = FaceComplex(plan, budget, depth)
         numbers = []

@@ -15,7 +15,7 @@ class TieSet:
     """Within the cells on which the first `inside` gates are positive. The search skips cells far from it."""
 
     def __init__(self, classifier: Classifier, domain: Box, budget: Budget, inside: int = 0) -> None:
-        plan = Plan(classifier.circuit, domain)
+        plan = Plan(classifier.circuit, domain, budget)
         self.faces = FaceComplex(plan, budget)
         self._found: list[tuple[np.ndarray, np.ndarray]] = []
         for cells in cell_lists(plan, budget, classifier.sides[classifier.tied]):

@@ -59,8 +59,8 @@ def settle_gates(net: Circuit, domain: Box, budget: Budget) -> tuple[np.ndarray,
             unstable[own.start + units] = values.straddle_zero()[units]
             if unstable.sum() > MAX_UNSTABLE:
                 raise TooLarge(
-                    f"cannot enumerate regions in {net.inputs} dimensions where more than "
-                    f"{MAX_UNSTABLE} gates may change: choose a smaller box"
+                    f"cannot enumerate regions: in so many dimensions, or with such large layers, at most "
+                    f"{MAX_UNSTABLE} gates may change. Choose a smaller box"
                 )
         signs[own] = np.where(unstable[own], 0, np.sign(values.centres[: layer.gates]))
         values.rectify(signs[own], unstable[own])

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from tests import api_reference
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -44,3 +46,7 @@ def test_examples(page, tmp_path):
 def test_links(page):
     targets = re.findall(r"\]\(([\w./-]+\.(?:md|png|json|py))(?:#[^)]*)?\)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_api_reference_is_current():
+    assert api_reference.PAGE.read_text("utf-8") == api_reference.page(), "run python -m tests.api_reference"

@@ -17,7 +17,8 @@ def write_comparison(path: PathLike, result: "Comparison", note: str | None = No
 
 
 def comparison_certificate(result: "Comparison") -> Json:
-    """
+    """The proof that two networks are equal, or a point where they differ.
+
     >>> import exactfd as fd
     >>> a, b = (fd.Network.random((2, 3, 1), seed) for seed in (0, 1))
     >>> [comparison_certificate(fd.compare(a, other))["claim"]["kind"] for other in (a, b)]

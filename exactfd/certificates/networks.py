@@ -20,7 +20,8 @@ def write_regions(
 
 
 def regions_certificate(net: Network, box: Any, count: int, nonsmooth: int) -> Json:
-    """
+    """The claim of a count of regions, which the checker enumerates again.
+
     >>> regions_certificate(Network.random((1, 3, 1)), (0, "inf"), 2, 0)["claim"]["box"]
     {'low': [0], 'high': [None]}
     """

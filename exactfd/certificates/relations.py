@@ -15,7 +15,8 @@ def write_relations(path: PathLike, found: Relations, note: str | None = None) -
 
 
 def relations_certificate(found: Relations) -> Json:
-    """
+    """The claim that these relations are a basis of all among the patterns.
+
     >>> from exactfd.symbolic import relations
     >>> relations_certificate(relations(["10", "11", "01"]))["claim"]["relations"]
     [[1, -1, 1]]

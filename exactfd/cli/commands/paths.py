@@ -44,8 +44,9 @@ def command(
         raise click.UsageError("give either --pattern, such as 010,101,1, or --at")
     net = None
     if at is None and options.is_architecture(name):
-        # The pattern's last gates say whether the output has a ReLU.
-        options.refuse_given(source, "on an architecture with --pattern, which has no parameters")
+        # The paths to an output are the same with its ReLU as without.
+        needless = source.keys() - {"output_relu"}
+        options.refuse_given(needless, "on an architecture with --pattern, which has no parameters")
     else:
         net = options.open_network(name, **source)
     point = None if at is None else at.strip("()[] ").split(",")

@@ -14,7 +14,7 @@ NETWORK_MEMBERS = [
 ]
 HEAD = """# API reference
 
-Each public name, with its arguments and the first paragraph of its docstring. `help(name)` gives the rest, with examples.
+Each public name, with its arguments and the first paragraph of its docstring. `help(name)` gives the rest.
 `python -m tests.api_reference` makes this page, and a test fails if it is out of date.
 """
 

@@ -7,9 +7,10 @@ import numpy as np
 
 from exactfd.certificates.document import Json, box_field, document, numbers, pattern, write
 from exactfd.core.files import PathLike
-from exactfd.geometry.points import on_walls, signs_at
+from exactfd.geometry.affine import affine_map
+from exactfd.geometry.maxima import region_patterns
+from exactfd.geometry.points import first_wall, signs_at
 from exactfd.network import Network
-from exactfd.symbolic.pieces import Pieces
 
 
 def write_regions(
@@ -44,13 +45,13 @@ def points_certificate(net: Network, points: Any) -> Json:
     inner = net.inner_points(points)
     signs = signs_at(net, inner)
     patterns = (signs > 0) & net.deciding(signs > 0)
-    slopes = Pieces(net, inner, signs).slopes()
-    walls = on_walls(net, inner, signs)
+    contending = region_patterns(net, signs)
     entries = []
     for i, point in enumerate(given):
         entry: Json = {"point": numbers(point), "values": numbers(net(point))}
-        if walls[i] < 0 and _is_unclamped(net, point):
-            entry |= {"pattern": pattern(patterns[i]), "slopes": numbers(slopes[i])}
+        on_no_wall = first_wall(net, contending[i], contending[i] == 0) < 0
+        if on_no_wall and _is_unclamped(net, point):
+            entry |= {"pattern": pattern(patterns[i]), "slopes": numbers(affine_map(net, signs[i])[:, :-1])}
         entries.append(entry)
     return document("points", {"points": entries, "network": net.to_json()}, {})
 

@@ -10,6 +10,8 @@ from flint import fmpq
 from exactfd.checker.numbers import Rationals, rational
 from exactfd.checker.reading import Fields, items, need
 
+_ODD_PRIME = 1_000_003
+
 
 class Side(NamedTuple):
     """An end is an `fmpq`, or None if it is infinite."""
@@ -37,6 +39,14 @@ class Side(NamedTuple):
         lows = [end for end in (self.low, other.low) if end is not None]
         highs = [end for end in (self.high, other.high) if end is not None]
         return Side(max(lows, default=None), min(highs, default=None))
+
+    def inner_point(self, share: fmpq) -> fmpq:
+        """For a share strictly between 0 and 1."""
+        if self.is_bounded:
+            return self.low + share * (self.high - self.low)
+        if self.high is not None:
+            return self.high - share
+        return share if self.low is None else self.low + share
 
     def image(self, scale: fmpq, shift: fmpq) -> "Side":
         ends = [None if end is None else scale * end + shift for end in self]
@@ -85,6 +95,11 @@ class Box:
 
     def meet(self, other: "Box") -> "Box":
         return Box([side.meet(more) for side, more in zip(self.sides, other.sides, strict=True)])
+
+    def inner_point(self) -> np.ndarray:
+        """A point (t x, t) strictly inside a box with no fixed input, where few networks have a wall."""
+        shares = [fmpq(pow(3, 20 + i, _ODD_PRIME), _ODD_PRIME) for i in range(len(self.sides))]
+        return Rationals.of(list(map(Side.inner_point, self.sides, shares))).homogeneous()
 
     def margins(self, points: np.ndarray) -> np.ndarray:
         """For each row (t x, t): -1 outside the box, 0 on its boundary, and 1 strictly inside."""

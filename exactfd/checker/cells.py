@@ -13,7 +13,7 @@ import numpy as np
 from exactfd.checker.algebra import unit_vectors
 from exactfd.checker.box import Box
 from exactfd.checker.circuit import Circuit
-from exactfd.checker.cones import Cones, Rays, to_flags
+from exactfd.checker.cones import Cones, Rays, to_bits, to_flags
 from exactfd.checker.orthants import MAX_RAYS, Orthants
 from exactfd.checker.reading import need
 
@@ -48,11 +48,31 @@ class _Edges(NamedTuple):
 
 def cells(circuit: Circuit, domain: Box) -> Iterator[Cells]:
     orthants = Orthants(circuit, domain)
-    size = orthants.circuit.inputs + 1
+    return _cells(orthants.circuit, orthants)
+
+
+def coarse_cells(circuit: Circuit, domain: Box) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For the cells before the last gated layer: the gates that are on somewhere, and those off somewhere.
+
+    That layer is linear on each of them, so their rays tell.
+    """
+    orthants = Orthants(circuit, domain)
+    body = orthants.circuit.up_to(len(circuit.gated_layers) - 2)
+    for _, cones, rays in _cells(body, orthants):
+        used, members = np.unique(cones.members, return_inverse=True)
+        cones = cones._replace(members=members)
+        signs = orthants.circuit.signs(rays.coordinates[used], known=rays.signs[used, orthants.facets :])
+        positive = to_flags(cones.union(to_bits(signs > 0)))[:, : circuit.gates]
+        negative = to_flags(cones.union(to_bits(signs < 0)))[:, : circuit.gates]
+        yield positive, negative | ~positive
+
+
+def _cells(circuit: Circuit, orthants: Orthants) -> Iterator[Cells]:
+    size = circuit.inputs + 1
     identity = unit_vectors(range(size), size)
     for cones in orthants.groups():
         sources = np.broadcast_to(identity, (cones.number, size, size))
-        stack = [_Cutter(orthants.circuit, _Batch(0, cones, orthants.rays, sources)).results()]
+        stack = [_Cutter(circuit, _Batch(0, cones, orthants.rays, sources)).results()]
         while stack:
             result = next(stack[-1], None)
             if result is None:
@@ -60,7 +80,7 @@ def cells(circuit: Circuit, domain: Box) -> Iterator[Cells]:
             elif isinstance(result, Cells):
                 yield result
             else:
-                stack.append(_Cutter(orthants.circuit, result).results())
+                stack.append(_Cutter(circuit, result).results())
 
 
 class _Cutter:

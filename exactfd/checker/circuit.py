@@ -14,7 +14,9 @@ from exactfd.checker.enclosures import Enclosure
 from exactfd.checker.layers import DenseLayer, Layer
 from exactfd.checker.numbers import Rationals
 
-_VALUES_AT_ONCE = 1 << 20  # bounds the memory that exact activations take
+_CACHED_VALUES = 1 << 16  # so many stay in the processor's cache
+_LEAST_ROWS = 64  # share the cost of reading a matrix...
+_MOST_VALUES = 1 << 21  # ...unless exact activations would then take too much memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +61,9 @@ class Circuit:
     @cached_property
     def rows_at_once(self) -> int:
         """How many vectors to pass through the layers together."""
-        return 1 + _VALUES_AT_ONCE // max(layer.width + layer.fan_in for layer in self.layers)
+        values = max(layer.width + layer.fan_in for layer in self.layers)
+        rows = max(_CACHED_VALUES // values, _LEAST_ROWS)
+        return min(rows, 1 + _MOST_VALUES // values)
 
     def up_to(self, depth: int) -> "Circuit":
         """Without the layers after this one."""

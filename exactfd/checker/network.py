@@ -94,7 +94,7 @@ class Network:
             shape = ",".join(map(str, [self.inputs, *(layer.width for layer in circuit.layers)]))
         else:
             inputs = "x".join(map(str, self.input_shape or (1,)))
-            shape = f"from {inputs} inputs through {circuit.gates:,} gates to {self.outputs:,} outputs"
+            shape = f"from R^{inputs} to R^{self.outputs} with {circuit.gates:,} gates"
         details = [f"{circuit.parameters:,} parameters"]
         if circuit.parameters < self.weights:
             details.append(f"{self.weights - circuit.parameters:,} weights held fixed")

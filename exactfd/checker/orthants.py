@@ -40,6 +40,7 @@ class Orthants:
         coordinates = self._slid_onto(matrix[units], _extreme_rays(sides, len(kept)))
         linear_units = [unit for unit in units if unit >= first.gated]
         facets = np.vstack([_facets(sides, len(kept)), matrix[linear_units]])
+        self.facets = len(facets)
         self.rays = Rays(coordinates, np.sign(coordinates.dot(facets.T)).astype(np.int8))
 
     def _slid_onto(self, walls: np.ndarray, rays: np.ndarray) -> np.ndarray:

@@ -66,6 +66,11 @@ class Question:
             where = batch if self.measure is None else f"those of {batch} that lie in {where}"
         return f"{self.net} on {where}, with zeros={self.zeros}"
 
+    @property
+    def is_listed(self) -> bool:
+        """Whether `listing` has been worked out already."""
+        return "listing" in vars(self)
+
     @cached_property
     def listing(self) -> Listing:
         if self.batch is None:

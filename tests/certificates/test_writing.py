@@ -148,3 +148,13 @@ def test_files(tmp_path, monkeypatch):
 
 def test_the_published_counterexamples():
     assert fd.check(Path(__file__).parents[2] / "proofs")
+
+
+def test_the_claim_tells_batches_and_data_sets_apart():
+    net = fd.Network.random((2, 3, 1))
+    claims = set()
+    for points in ([[1, 2], [3, 4]], [[5, 6], [7, 9]]):
+        for result in (fd.dimension(net, points=points), fd.effective_dimension(net, "1/2", points)):
+            claim = check_value(certificates.dimension_certificate(result)).claim
+            claims.add(claim.partition("with zeros")[0])
+    assert len(claims) == 4

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import exactfd as fd
+from exactfd.certificates import dimension_certificate
 from exactfd.certificates.document import document
 from exactfd.checker import check_value
 from exactfd.checker.box import Box, Side
@@ -149,3 +150,14 @@ def test_no_face_hides_a_region_far_away(side, other):
         zonotopes = Zonotopes(read.circuit, box_of([side, other]))
         assert not all(zonotopes.propagate(face, 2)[1] >> 2 & 1 for face in zonotopes.faces())
         assert zonotopes.propagate(next(zonotopes.faces()), 2)[1] >> 2 & 1
+
+
+@pytest.mark.parametrize("points", [None, [[1], [2]]])
+def test_a_dimension_that_is_undefined_is_not_zero(points):
+    net = fd.Network([([[0]], [0]), ([[1]], None)])
+    certificate = dimension_certificate(fd.dimension(net, points=points, zeros="off"))
+    assert check_value(certificate).claim.endswith("is 0")
+    certificate["claim"]["zeros"] = "exclude"
+    assert "the dimension is undefined" in check_value(certificate).reason
+    certificate["claim"]["upper"] = 2
+    assert check_value(certificate).claim.endswith("is undefined or between 0 and 2")

@@ -6,6 +6,7 @@ from exactfd.checker.question import Question
 from exactfd.checker.reading import Fields, index, need, step, tag
 from exactfd.checker.regions import regions_in_groups
 from exactfd.checker.rules import LOWER_BOUNDS, UPPER_BOUNDS
+from exactfd.checker.smoothness import smooth
 
 
 class DimensionClaim:
@@ -44,4 +45,8 @@ def _something_is_smooth(question: Question) -> bool:
     circuit = question.circuit
     if question.batch is not None and question.measure is None:
         return bool(question.listing.sure.any())
+    # Cutting many inputs takes long to give its first cell, so try one point first.
+    signs = circuit.signs(question.domain.inner_point()[None])
+    if circuit.off_walls(signs)[0] and smooth(circuit, signs)[0]:
+        return True
     return any(group.smooth.any() for group in regions_in_groups(circuit, question.domain))

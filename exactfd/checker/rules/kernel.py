@@ -1,22 +1,24 @@
 """The rule `kernel`: the parameters, less the rank of vectors that change no output on any pattern."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from exactfd.checker.algebra import prime, sparse_rank
+from exactfd.checker.cells import coarse_cells
 from exactfd.checker.circuit import Circuit
 from exactfd.checker.facts.cases import Facts
 from exactfd.checker.facts.cubes import Cube
 from exactfd.checker.facts.unused import without_effect
 from exactfd.checker.numbers import Vector
 from exactfd.checker.question import Question
-from exactfd.checker.reading import Fields, indices, need
+from exactfd.checker.reading import Fields, Rejected, indices, need
 from exactfd.checker.rules.directions import unused_parameters, verified_direction
 from exactfd.checker.rules.identities import verified_vector
-from exactfd.checker.rules.possible import ListedPatterns, Possible, UnrefutedPatterns
+from exactfd.checker.rules.possible import ListedPatterns, UnrefutedPatterns
 
 
 def upper_bound(question: Question, proof: Any) -> int:
@@ -26,12 +28,13 @@ def upper_bound(question: Question, proof: Any) -> int:
     batch_size = 0 if question.batch is None else len(question.batch)
     exempt = fields.read("exempt", indices, batch_size, default=[])
     facts = _facts(question, fields)
-    possible = _listed(question, exempt) if facts is None else UnrefutedPatterns(facts)
-    vectors = fields.each("identities", verified_vector, circuit, possible)
+    if facts is None:
+        vectors = _identities_on_a_list(question, fields, exempt)
+    else:
+        vectors = fields.each("identities", verified_vector, circuit, UnrefutedPatterns(facts))
     vectors += fields.read("unused", _unit_vectors, circuit, facts or [], default=[])
-    vectors += [
-        {parameter: 1} for parameter in unused_parameters(circuit.layers, circuit.parameters).tolist()
-    ]
+    in_no_entry = unused_parameters(circuit.layers, circuit.parameters)
+    vectors += [{parameter: 1} for parameter in in_no_entry.tolist()]
     vectors += _scalings(circuit, p)
     if directions := fields.each("directions", verified_direction, circuit.layers, circuit.parameters):
         theta = circuit.theta.residues(p)
@@ -56,11 +59,26 @@ def _unit_vectors(value: Any, circuit: Circuit, facts: list[Cube]) -> list[Vecto
     return [{parameter: 1} for parameter in parameters]
 
 
-def _listed(question: Question, exempt: list[int]) -> Possible:
+def _identities_on_a_list(question: Question, fields: Fields, exempt: list[int]) -> list[Vector]:
+    circuit = question.circuit
+    if _coarse_cells_may_do(question):
+        # Most cells are made by the last gates. Without those cuts more is possible, but seldom too much.
+        on, off = map(np.concatenate, zip(*coarse_cells(circuit, question.domain), strict=True))
+        with suppress(Rejected):
+            return fields.each("identities", verified_vector, circuit, ListedPatterns(on, off))
     kept = question.listing.possible
     kept[exempt] = False
+    patterns = question.listing.patterns[kept]
     points = None if question.batch is None else question.batch[kept]
-    return ListedPatterns(question.listing.patterns[kept], points)
+    return fields.each("identities", verified_vector, circuit, ListedPatterns(patterns, ~patterns, points))
+
+
+def _coarse_cells_may_do(question: Question) -> bool:
+    circuit = question.circuit
+    all_count = question.batch is None and question.measure is None and not question.smooth_only
+    gated_layers = sum(layer.gated > 0 for layer in circuit.layers)
+    has_maxima = (circuit.parents >= 0).any()
+    return all_count and gated_layers > 1 and not has_maxima and not question.is_listed
 
 
 def _scalings(circuit: Circuit, p: int) -> Iterator[Vector]:

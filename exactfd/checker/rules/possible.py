@@ -24,22 +24,28 @@ class Possible(Protocol):
 
 
 class ListedPatterns:
-    """A state has a bit for each pattern of a complete list. In a batch, pattern i is that of points[i]."""
+    """A state has a bit for each row of `on` and `off`, which flag the states that each gate may have.
 
-    def __init__(self, patterns: np.ndarray, points: np.ndarray | None) -> None:
-        self.start = (1 << len(patterns)) - 1 or None
+    In a batch, row i is that of points[i].
+    """
+
+    def __init__(self, on: np.ndarray, off: np.ndarray, points: np.ndarray | None = None) -> None:
+        self.start = (1 << len(on)) - 1 or None
         self._points = points
-        self._on = [to_mask(column) for column in patterns.T.copy()]
+        self._rows_with = {True: _column_masks(on), False: _column_masks(off)}
 
     def narrow(self, state: int, gate: int, on: bool) -> int | None:
-        where = self._on[gate] if on else ~self._on[gate]
-        return state & where or None
+        return state & self._rows_with[on][gate] or None
 
     def vanishes(self, state: int, form: Vector) -> bool:
         if self._points is None:
             return False
         points = self._points[from_mask(state, len(self._points))]
         return not points[:, list(form)].dot(np.array(list(form.values()), object)).any()
+
+
+def _column_masks(flags: np.ndarray) -> list[int]:
+    return [to_mask(column) for column in flags.T.copy()]
 
 
 class UnrefutedPatterns:

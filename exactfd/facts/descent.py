@@ -2,18 +2,16 @@
 
 A *walk* reflects the point in each wall that it is behind. That stalls where the gates that could help are
 off, as in the corners of a trained network's box. *Annealing* lets such gates pass a part of the gradient.
-
-Both take one point through a network many times, so they have compiled passes of their own. Those hold the
-inputs and each layer's values in one array, each followed by the constant 1.
 """
 
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from exactfd.core.jit import jit
 from exactfd.core.numbers import nearest_floats
+from exactfd.core.passes.compiled_floats import GATES, UNIT, WIDTH, BySource, by_source, forward_point, pull
 from exactfd.facts.balanced import Balanced
 from exactfd.facts.evidence import Cube, Witness
 
@@ -33,16 +31,6 @@ _MOMENTUM = 0.7
 _CALL_COST = 40_000  # operations of a search besides its steps
 _INPUT_COST = 3000  # operations to verify one coordinate of a witness
 _SIGNS_COST = 8  # operations for each product, to verify a witness's signs
-_DENSE = -1  # in the place of a layer's first source
-
-
-class _Rows(NamedTuple):
-    """Unit u has the weights starts[u] to starts[u + 1]. Only those of sparse layers have `sources`."""
-
-    layout: np.ndarray  # for each layer: its fan-in, width, gates, first unit and first source
-    starts: np.ndarray
-    sources: np.ndarray
-    weights: np.ndarray
 
 
 class Descent:
@@ -107,12 +95,12 @@ class Descent:
     def _run(self, loop: Any, setting: np.ndarray, cube: Cube, starts: np.ndarray) -> Witness | None:
         model = self.model
         depth = model.depth(cube)
-        rows = self._rows._replace(layout=self._rows.layout[:depth])
-        products = max(1, int(rows.starts[model.offsets[depth]]))
+        products = 1 + sum(layer.products for layer in model.layers[:depth])
         starts = starts[: max(1, _WALK_PRODUCTS // (_STEPS * products))]
         points = starts + _INSET * self.rng.normal(size=starts.shape)
         places, sides = self._literals(cube)
-        found, steps = loop(*rows, setting, self.low, self.high, places, sides, points)
+        room = np.zeros((5, model.net.inputs + model.offsets[depth]))
+        found, steps = loop(self._layers, depth, setting, self.low, self.high, places, sides, points, room)
         self._work += _CALL_COST + steps * (products // 3 + 10 * int(model.offsets[depth]))
         if found < 0 or not np.isfinite(points[found]).all():
             return None
@@ -122,30 +110,16 @@ class Descent:
     def _literals(self, cube: Cube) -> tuple[np.ndarray, np.ndarray]:
         """Where each literal's unit is in the array of values, and the sign that it asks for."""
         units = self.model.unit_of[[gate for gate, _ in cube]]
-        places = units + self.model.layer_of[units] + self.model.net.inputs + 1
+        places = self.model.net.inputs + units
         return places, np.array([1.0 if on else -1.0 for _, on in cube])
 
     @cached_property
-    def _rows(self) -> _Rows:
-        layout = []
-        lengths = [np.zeros(1, np.int64)]
-        sources = [np.zeros(0, np.uint32)]
-        weights = [np.zeros(0)]
-        for layer, matrix, first in zip(
-            self.model.layers, self.model.matrices, self.model.offsets, strict=False
-        ):
-            if isinstance(matrix, np.ndarray):
-                layout.append((layer.fan_in, layer.width, layer.gates, first, _DENSE))
-                lengths.append(np.full(layer.width, layer.fan_in + 1))
-                weights.append(matrix.ravel())
-            else:
-                layout.append((layer.fan_in, layer.width, layer.gates, first, sum(map(len, sources))))
-                lengths.append(np.diff(matrix.indptr))
-                sources.append(matrix.indices.astype(np.uint32))
-                weights.append(matrix.data)
-        starts = np.cumsum(np.concatenate(lengths))
-        table = np.array(layout, np.int64).reshape(-1, 5)
-        return _Rows(table, starts, np.concatenate(sources), np.concatenate(weights))
+    def _layers(self) -> BySource:
+        matrices = self.model.matrices or [np.zeros((0, self.model.net.inputs + 1))]
+        constant = [np.eye(1, matrix.shape[1], matrix.shape[1] - 1)[0] for matrix in matrices]
+        biases = [matrix @ own for matrix, own in zip(matrices, constant, strict=True)]
+        gates = [layer.gates for layer in self.model.layers] or [0]
+        return by_source([matrix[:, :-1] for matrix in matrices], biases, gates)
 
     @cached_property
     def _metric(self) -> np.ndarray:
@@ -160,15 +134,15 @@ class Descent:
     def _pool(self) -> tuple[np.ndarray, np.ndarray]:
         """Points, and a row for each unit with its pre-activations there, as shares of its layer's."""
         model = self.model
-        products = len(self._rows.weights)
+        products = len(self._layers.weights)
         count = min(_POOL, 1 + _POOL_PRODUCTS // (1 + products))
         points = self.draw(count).clip(self.low, self.high)
-        ends = model.net.inputs + 1 + model.offsets + np.arange(len(model.offsets))
+        ends = model.net.inputs + model.offsets
         z = np.zeros((count, ends[-1]))
-        h = np.ones(ends[-1])
+        h = np.zeros(ends[-1])
         for point, row in zip(points, z, strict=True):
             h[: len(point)] = point
-            _forward(*self._rows, row, h)
+            forward_point(self._layers, len(model.layers), row, h)
         with np.errstate(all="ignore"):
             for layer in np.split(z, ends[:-1], axis=1)[1:]:
                 layer /= np.abs(layer).sum(axis=1, keepdims=True) + _INSET
@@ -176,107 +150,59 @@ class Descent:
         return points, z.T
 
 
-@jit(fastmath={"reassoc", "contract"})
-def _forward(
-    layout: np.ndarray,
-    starts: np.ndarray,
-    sources: np.ndarray,
-    weights: np.ndarray,
-    z: np.ndarray,
-    h: np.ndarray,
-) -> None:
-    """Fill in the pre-activations z and the values h, which start with the inputs."""
-    place = 0
-    for depth in range(len(layout)):
-        fan_in, width, gates, first_unit, source = layout[depth]
-        below = h[place : place + fan_in + 1]
-        place += fan_in + 1
-        dense = source == _DENSE
-        for u in range(width):
-            row = weights[starts[first_unit + u] : starts[first_unit + u + 1]]
-            total = 0.0
-            if dense:
-                for j in range(len(row)):
-                    total += row[j] * below[j]
-            else:
-                read = sources[source:]
-                for j in range(len(row)):
-                    total += row[j] * below[read[j]]
-                source += len(row)
-            z[place + u] = total
-            h[place + u] = max(total, 0.0) if u < gates else total
-
-
-@jit(fastmath={"reassoc", "contract"})
+@jit(_nrt=False, fastmath={"reassoc", "contract"})
 def _backward(
-    layout: np.ndarray,
-    starts: np.ndarray,
-    sources: np.ndarray,
-    weights: np.ndarray,
-    z: np.ndarray,
-    seeds: np.ndarray,
-    softness: float,
-    g: np.ndarray,
+    layers: BySource, depths: int, z: np.ndarray, seeds: np.ndarray, softness: float, g: np.ndarray
 ) -> None:
-    """Fill g with the derivatives of seeds . z by the values. Those by the inputs come first."""
+    """Fill g with the derivatives of seeds . z. Those by the inputs come first."""
     for u in range(len(g)):
         g[u] = 0.0
-    place = 0
-    for depth in range(len(layout)):
-        place += layout[depth, 0] + 1
-    for depth in range(len(layout) - 1, -1, -1):
-        fan_in, width, gates, first_unit, first_source = layout[depth]
-        below = g[place - fan_in - 1 : place]
+    for depth in range(depths - 1, -1, -1):
+        first = layers.layout[depth, UNIT]
+        gates = layers.layout[depth, GATES]
         ramp = 0.0
-        for u in range(gates if softness else 0):
-            ramp += softness * abs(z[place + u]) / gates
-        for u in range(width):
-            factor = seeds[place + u]
-            if u < gates and ramp:
-                factor += g[place + u] * min(max(0.5 + z[place + u] / ramp, 0.0), 1.0)
-            elif u >= gates or z[place + u] > 0:
-                factor += g[place + u]
-            if factor == 0:
-                continue
-            row = weights[starts[first_unit + u] : starts[first_unit + u + 1]]
-            if first_source == _DENSE:
-                for j in range(len(row)):
-                    below[j] += factor * row[j]
-            else:
-                read = sources[first_source + starts[first_unit + u] - starts[first_unit] :]
-                for j in range(len(row)):
-                    below[read[j]] += factor * row[j]
-        place -= fan_in + 1
+        for u in range(first, first + gates):
+            ramp += softness * abs(z[u]) / gates
+        for u in range(first, first + gates):
+            if ramp:
+                g[u] *= min(max(0.5 + z[u] / ramp, 0.0), 1.0)
+            elif z[u] <= 0:
+                g[u] = 0.0
+        for u in range(first, first + layers.layout[depth, WIDTH]):
+            g[u] += seeds[u]
+        pull(layers, depth, g)
 
 
-@jit(fastmath={"reassoc", "contract"})
+@jit(_nrt=False, fastmath={"reassoc", "contract"})
 def _walk(
-    layout: np.ndarray,
-    starts: np.ndarray,
-    sources: np.ndarray,
-    weights: np.ndarray,
+    layers: BySource,
+    depths: int,
     metric: np.ndarray,
     low: np.ndarray,
     high: np.ndarray,
     places: np.ndarray,
     sides: np.ndarray,
     points: np.ndarray,
+    room: np.ndarray,
 ) -> tuple[int, int]:
     """Move the points in place. Returns the first that reached the cube or else -1, and the steps taken."""
     inputs = points.shape[1]
-    z, h, seeds, g = _workspace(layout, inputs)
-    step = np.zeros(inputs)
+    z = room[0]
+    h = room[1]
+    g = room[2]
+    seeds = room[3]
+    step = room[4]
     taken = 0
     for i in range(len(points)):
         x = points[i]
         for _ in range(_STEPS):
             taken += 1
             _enter(x, low, high, h)
-            _forward(layout, starts, sources, weights, z, h)
+            forward_point(layers, depths, z, h)
             shortfall = _violations(z, places, sides, seeds)
             if shortfall == 0:
                 return i, taken
-            _backward(layout, starts, sources, weights, z, seeds, 0.0, g)
+            _backward(layers, depths, z, seeds, 0.0, g)
             slope = 0.0
             for j in range(inputs):
                 blocked = x[j] == (high[j] if g[j] > 0 else low[j])
@@ -291,34 +217,38 @@ def _walk(
     return -1, taken
 
 
-@jit(fastmath={"reassoc", "contract"})
+@jit(_nrt=False, fastmath={"reassoc", "contract"})
 def _anneal(
-    layout: np.ndarray,
-    starts: np.ndarray,
-    sources: np.ndarray,
-    weights: np.ndarray,
+    layers: BySource,
+    depths: int,
     widths: np.ndarray,
     low: np.ndarray,
     high: np.ndarray,
     places: np.ndarray,
     sides: np.ndarray,
     points: np.ndarray,
+    room: np.ndarray,
 ) -> tuple[int, int]:
     """As `_walk`, by steps with momentum. The steps shrink, and the gates harden, as they go on."""
     inputs = points.shape[1]
-    z, h, seeds, g = _workspace(layout, inputs)
+    z = room[0]
+    h = room[1]
+    g = room[2]
+    seeds = room[3]
+    velocity = room[4]
     taken = 0
     for i in range(len(points)):
         x = points[i]
-        velocity = np.zeros(inputs)
+        for j in range(inputs):
+            velocity[j] = 0.0
         for step in range(_STEPS):
             taken += 1
             heat = 1 - step / _STEPS
             _enter(x, low, high, h)
-            _forward(layout, starts, sources, weights, z, h)
+            forward_point(layers, depths, z, h)
             if _violations(z, places, sides, seeds) == 0:
                 return i, taken
-            _backward(layout, starts, sources, weights, z, seeds, _SOFTNESS[i % len(_SOFTNESS)] * heat, g)
+            _backward(layers, depths, z, seeds, _SOFTNESS[i % len(_SOFTNESS)] * heat, g)
             slope = _mean_size(g, inputs)
             if not slope > 0:
                 break
@@ -329,18 +259,6 @@ def _anneal(
             for j in range(inputs):
                 x[j] += stride * velocity[j] * (widths[j] if widths[j] < np.inf else size)
     return -1, taken
-
-
-@jit()
-def _workspace(layout: np.ndarray, inputs: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Room for z, for h with its constants in place, for the seeds, and for g."""
-    size = inputs + 1
-    for depth in range(len(layout)):
-        size += layout[depth, 1] + 1
-    h = np.zeros(size)
-    for u in range(size):
-        h[u] = 1.0
-    return np.zeros(size), h, np.zeros(size), np.zeros(size)
 
 
 @jit(inline="always")

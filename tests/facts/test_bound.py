@@ -174,3 +174,10 @@ def test_a_parameter_that_has_an_effect_is_not_accepted_as_unused():
         result = result_of(net, (-1, 1), AtMost(bound.upper, lambda forged=forged: forged))
         has_effect = rows[:, columns.index(net.parameter_entry(parameter))].any()
         assert check_value(dimension_certificate(result)).valid == (not has_effect)
+
+
+@pytest.mark.parametrize("depth", [0, 1, 2])
+def test_a_zeroed_layer(depth):
+    layers = [(layer.weights.copy(), layer.biases) for layer in Network.random((2, 4, 7, 2), 1).layers]
+    layers[depth][0][:] = 0
+    assert exhaust(Network(layers), None) == reference.dimension(Network(layers))

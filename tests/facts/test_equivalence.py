@@ -239,3 +239,15 @@ def test_a_channel_is_merged_into_one_that_is_read_at_other_positions():
     s = Sketch((1, 2))
     x = s.relu(s.convolution(s.input, [[[1]], [[2]]]))
     assert simplified(s.network(s.dense(s.reshape(x, -1), [[1, 0, 0, 1]]))).gates == 2
+
+
+def test_no_certificate_is_written_that_the_checker_could_not_follow():
+    def net(order):
+        s = Sketch(18)
+        a, b, c = (s.dense(s.input, [np.arange(18) % 3 == i]) for i in order)
+        return s.network(s.maximum(s.maximum(a, b), c))
+
+    result = fd.compare(net([0, 1, 2]), net([2, 1, 0]), (0, 1))
+    assert result.equal
+    with pytest.raises(fd.InputError, match="18 inputs"):
+        comparison_certificate(result)

@@ -247,7 +247,7 @@ def test_interrupts_lose_nothing(box):
         with pytest.raises(KeyboardInterrupt):
             deciding.decide(cubes, Ticks(ticks, interrupt=True))
         with (
-            mock.patch.object(Descent, "search", side_effect=KeyboardInterrupt),
+            mock.patch.object(Descent, "explore", side_effect=KeyboardInterrupt),
             pytest.raises(KeyboardInterrupt),
         ):
             deciding.decide(cubes)
@@ -302,3 +302,13 @@ def test_intervals_stay_sound_beyond_the_range_of_floats(power):
     net = Network([([[scale], [scale]], [0, -scale / 2]), ([[1 / scale, -3 / scale]], ["1/4"])], True)
     bounds = intervals.IntervalBounds(net, net.inner_box((-1, 1)))
     assert not bounds.never_on.any() and not bounds.always_on.any()
+
+
+def test_annealing_reaches_a_neuron_whose_sources_are_off_nearly_everywhere():
+    inputs = 40
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], inputs)
+    net = Network([([signs, -signs], [-0.9 * inputs, 0]), ([[1, 0]], [-1])], output_relu=True)
+    descent = Prover(net, net.inner_box((-1, 1))).descent
+    cube = ((2, True),)
+    assert descent.search(cube, descent.nearest(cube, 12)) is None
+    assert descent.explore(cube, descent.nearest(cube, 12)).gates[2]

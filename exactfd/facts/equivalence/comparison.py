@@ -35,7 +35,8 @@ class Comparison:
     """`equal` is proved either way, or is None. Where it is False, the two networks differ at `point`.
 
     The `domain` is the part of the box that neither network clamps away. `proofs` has, for each network, the
-    proofs of the stable gates that an equality rests on.
+    proofs of the stable gates that an equality rests on. If it rests on regions too, `listed` is the box of
+    the inputs that those depend on.
     """
 
     equal: bool | None
@@ -44,6 +45,7 @@ class Comparison:
     domain: Box
     notes: tuple[str, ...] = ()
     proofs: tuple[tuple[Proof, ...], tuple[Proof, ...]] = field(default=((), ()), compare=False)
+    listed: Box | None = field(default=None, compare=False)
 
     def __bool__(self) -> bool:
         return self.equal is True
@@ -98,6 +100,7 @@ class Search:
         self.stable = [StableGates(part.net, part.domain) for part in self.parts]
         self.equal: bool | None = None
         self.point: Point | None = None
+        self.listed: Box | None = None
         self._notes: list[str] = []
         self._limit = ""
         self._tried = [0, 0]  # of each prover's witnesses
@@ -110,27 +113,27 @@ class Search:
             reasons = {Ending.OUT_OF_BUDGET: "the budget ended", Ending.INTERRUPTED: "interrupted"}
             notes.append(f"no point was found where they differ, but {reasons.get(ending, self._limit)}")
         first, second = (own.proofs() if self.equal else () for own in self.stable)
-        return Comparison(self.equal, self.point, self.nets, self.domain, tuple(notes), (first, second))
+        return Comparison(
+            self.equal, self.point, self.nets, self.domain, tuple(notes), (first, second), self.listed
+        )
 
     def run(self) -> None:
         self._try_random_points(first=True)
         self.prove()
 
     def prove(self) -> None:
+        """Stable gates have the first turn, since a proof that needs no regions is the easier to check."""
         turn = _FIRST_TURN
         settled = -1
-        regions: Iterator[None] = iter(())
+        listing: Iterator[None] = iter(())
         while self.equal is None:
             states = [own.states for own in self.stable]
             count = int(np.count_nonzero(np.concatenate(states)))
             if count > settled:
                 settled = count
-                regions = self._by_normal_form(states)
-            end = self.budget.work + turn
-            listing = True
-            while self.equal is None and listing and self.budget.work < end:
-                listing = next(regions, True) is None
-            if self.equal is not None or not (listing or any(own.is_open for own in self.stable)):
+                listing = self._by_normal_form(states)
+            can_list = self._follow(listing, 0 if turn == _FIRST_TURN else turn)
+            if self.equal is not None or not (can_list or any(own.is_open for own in self.stable)):
                 return
             self.budget.report(f"comparing, with {settled:,} gates proved stable")
             for own in self.stable:
@@ -139,12 +142,21 @@ class Search:
             self._try_random_points(first=False)
             turn *= 2
 
+    def _follow(self, steps: Iterator[None], work: float) -> bool:
+        """Take one step, and more until so much work is done. Returns whether there are more."""
+        end = self.budget.work + work
+        return any(self.budget.work >= end for _ in steps)
+
     def _by_normal_form(self, states: list[np.ndarray]) -> Iterator[None]:
         """It ends with an answer, or at a limit."""
         try:
             variables = Variables(self.domain, self.budget)
-            if forms := differences(variables, list(self.nets), states):
-                yield from self._by_regions(residual(variables, forms))
+            forms = differences(variables, list(self.nets), states)
+            if forms:
+                rest = residual(variables, forms)
+                del variables  # it may be large, and this generator is kept
+                yield
+                yield from self._by_regions(rest)
             else:
                 self.equal = True
         except TooLarge as error:
@@ -170,6 +182,7 @@ class Search:
                     self._differ_near(rest, block.point(start + nonzero[0] // len(basis)))
                     return
                 yield
+        self.listed = box
         self.equal = True
 
     def _differ_near(self, rest: Residual, centre: np.ndarray) -> None:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from exactfd.core.numbers import exact_concatenation
 from exactfd.errors import OutOfBudget
 from exactfd.facts.evidence import Cube, Proof, in_order
 from exactfd.facts.kernel.activity import Activity, Wiring
-from exactfd.facts.kernel.candidates import Candidates
+from exactfd.facts.kernel.candidates import SparseVectors
 from exactfd.facts.kernel.unused import Conjectures, unused_parameters
 from exactfd.facts.prover import Prover
 from exactfd.jacobian.identities import Identity, prove_identity
@@ -27,13 +28,15 @@ from exactfd.network import Network
 _MAX_CUBES = 4096  # given to the prover at once: it must get round all of them in a short budget
 _GRACE = 0.5  # seconds past the deadline for counting what has been proved
 _ENTRY_COST = 40  # operations for each entry of the layers in a survey, besides one for each 64 patterns
+_ADDING_COST = 30_000  # operations to add a vector to the span, besides those for its entries
+_UNIT_COST = 3000  # and to add a unit vector
 _VECTOR_COST = 500  # operations for each entry of a vector, to reduce it and to analyse it
 
 
-class _Conditional(NamedTuple):
-    """A kernel vector, provided that the cubes are facts."""
+class _ConditionalVector(NamedTuple):
+    """Kernel vectors, provided that the cubes are facts."""
 
-    identity: Identity
+    identities: list[Identity]
     cubes: frozenset[Cube]
 
 
@@ -64,15 +67,15 @@ class UpperBound:
         self.exhausted = False
         """Whether the last call left nothing to try, until the sample grows."""
         self._wiring = Wiring(net)
-        self._span: SparseSpan[_Conditional | int] = SparseSpan(net, next(primes(net.denominator)))
+        self._span: SparseSpan[_ConditionalVector | int] = SparseSpan(net, next(primes(net.denominator)))
         self._returned = len(self.prover.known.witnesses)
         # A survey goes through the sample for vectors and the facts that they need, over many calls.
         self._survey: Iterator[float] | None = None
         self._surveyed: tuple[int, int] | None = None  # the numbers of patterns and of witnesses
         self._survey_budget = Budget()
         self._survey_start = 0.0
-        self._conditional: dict[frozenset[tuple[int, int]], _Conditional] = {}
-        self._failed: set[frozenset[tuple[int, int]]] = set()
+        self._conditional: dict[frozenset[tuple[int, int]], _ConditionalVector] = {}
+        self._done: set[frozenset[tuple[int, int]]] = set()
         # The facts for unused parameters: waiting, with the prover, and proved.
         self._conjectures: Iterator[tuple[Cube, float]] = iter(())
         self._asked: dict[Cube, float] = {}
@@ -88,10 +91,10 @@ class UpperBound:
         """The proof of `upper`, where that is below the architecture bound."""
         reasons = list(self._span.reasons())
         unused = tuple(sorted(reason for reason in reasons if isinstance(reason, int)))
-        vectors = [reason for reason in reasons if isinstance(reason, _Conditional)]
+        vectors = [reason for reason in reasons if isinstance(reason, _ConditionalVector)]
         facts = self._facts.union(*(vector.cubes for vector in vectors))
         proofs = tuple(in_order(self.prover.proofs(sorted(facts))))
-        return Kernel(self._span.p, tuple(vector.identity for vector in vectors), proofs, unused)
+        return Kernel(self._span.p, tuple(vector.identities[0] for vector in vectors), proofs, unused)
 
     def advance(self, gates: np.ndarray, budget: Budget) -> np.ndarray:
         """Try to prove what the sample `gates`, a row a region, suggests. The sample may only grow.
@@ -106,10 +109,12 @@ class UpperBound:
         worth = self._open_cubes()
         best = dict(worth.most_common(_MAX_CUBES))
         self.prover.decide(list(best), budget, eager=True, worth=list(best.values()))
+        counting = Budget(budget.remaining + _GRACE)  # what is proved is counted, even if the turn is over
         with suppress(OutOfBudget):
-            self._count_proved(Budget(budget.remaining + _GRACE))
+            self._count_proved(counting)
             up_to_date = self._survey is None and self._surveyed == (len(gates), len(witnesses))
             self.exhausted = up_to_date and not self._open_cubes() and not self._asked
+        budget.count(counting.work)
         points = [witness.point[None] for witness in witnesses[self._returned :]]
         self._returned += len(points)
         return exact_concatenation([np.zeros((0, self.net.inputs)), *points])
@@ -158,16 +163,17 @@ class UpperBound:
             if not any(map(patterns.where, vector.cubes))
         }
         yield 3e5 + 2 * gates.size + self.net.products * (_ENTRY_COST + len(sample.everywhere))
-        candidates = Candidates(sample, self._span.p)
-        for vector in candidates.vectors(conjectures.unused):
-            while vector is not None and not self._analyse(vector, patterns):
+        candidates = SparseVectors(sample, self._span.p)
+        for family in candidates.families(conjectures.unused):
+            while family and not self._analyse(family, patterns):
                 yield 0
-            yield candidates.take_work() + _VECTOR_COST * len(vector or ())
+            yield candidates.take_work() + _VECTOR_COST * sum(map(len, family[:1]))
 
-    def _analyse(self, vector: Vector, patterns: Patterns) -> bool:
-        """Find the cubes that a vector needs. Returns False to be called again with a new budget."""
+    def _analyse(self, family: list[Vector], patterns: Patterns) -> bool:
+        """Find the cubes that some vectors need. Returns False to be called again with a new budget."""
+        vector = family[0]
         key = frozenset(vector.items())
-        if key in self._conditional or key in self._failed or not self._span.remainder(vector):
+        if key in self._conditional or key in self._done or not any(map(self._span.remainder, family)):
             return True
         budget = self._survey_budget
         had_most_of_a_turn = budget.work - self._survey_start <= budget.remaining_work
@@ -177,9 +183,10 @@ class UpperBound:
         except OutOfBudget:
             return had_most_of_a_turn  # one that is too long for that must not hold up the others
         if identity is None:
-            self._failed.add(key)
+            self._done.add(key)
         else:
-            self._conditional[key] = _Conditional(identity, frozenset(cubes))
+            identities = [replace(identity, vector=own) for own in reversed(family)]
+            self._conditional[key] = _ConditionalVector(identities, frozenset(cubes))
         return True
 
     def _count_proved(self, budget: Budget) -> None:
@@ -193,12 +200,15 @@ class UpperBound:
             unused = unused_parameters(self._wiring, self._facts)
             # From the last, so that a direction of the architecture is cleared of them in one step.
             for parameter in unused[~self._counted[unused]][::-1].tolist():
-                budget.check()
+                budget.spend(_UNIT_COST)
                 self._span.add({parameter: 1}, parameter)
                 self._counted[parameter] = True
             self._facts_counted = len(self._facts)
-        for key, vector in list(self._conditional.items()):
-            budget.check()
-            if all(map(known.fact_within, vector.cubes)):
-                self._span.add(vector.identity.vector, vector)
+        for key, (identities, cubes) in list(self._conditional.items()):
+            if all(map(known.fact_within, cubes)):
+                while identities:
+                    budget.spend(_ADDING_COST + _VECTOR_COST * len(identities[-1].vector))
+                    self._span.add(identities[-1].vector, _ConditionalVector(identities[-1:], cubes))
+                    identities.pop()
+                self._done.add(key)
                 del self._conditional[key]

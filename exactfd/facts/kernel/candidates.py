@@ -29,7 +29,7 @@ _SET_COST = 50  # operations to compare two sets of patterns
 _EXACT_COST = 300  # operations for each exact number of a block
 
 
-class Candidates:
+class SparseVectors:
     """Sets of patterns are the bits of integers. A unit with no gate is always on, and so is t.
 
     Most kinds change single entries of the matrices, and so need parameters that are in one entry only.
@@ -44,6 +44,7 @@ class Candidates:
         self.on = [as_integers(sets) for sets in sample.on]
         self._residues: dict[int, Any] = {}
         self._own: dict[int, dict[int, dict[int, tuple[int, Any]]]] = {}
+        self._cancelling: set[tuple[int, frozenset[tuple[int, int]]]] = set()
         self._work = 0.0
 
     def take_work(self) -> float:
@@ -52,8 +53,34 @@ class Candidates:
         self._work = 0.0
         return work
 
-    def vectors(self, known: np.ndarray) -> Iterator[Vector | None]:
-        """All kinds, but for the unit vectors of the parameters in the mask `known`. None is a pause."""
+    def families(self, known: np.ndarray) -> Iterator[list[Vector]]:
+        """All kinds, but for the unit vectors of the parameters in the mask `known`.
+
+        A proof of the first vector of a list is one of them all. An empty list is a pause.
+        """
+        for depth, layer in enumerate(self.net.layers[:-1]):
+            if isinstance(layer, DenseLayer) and layer.has_bias:
+                yield from self._of_cancelling_biases(depth, known)
+        for vector in self._vectors(known):
+            yield [vector] if vector else []
+
+    def _of_cancelling_biases(self, depth: int, known: np.ndarray) -> Iterator[list[Vector]]:
+        """If changes to some biases always cancel, so do the same changes to the weights on one source."""
+        layer = self.net.layers[depth]
+        always, _ = self._split(depth, self._useful(depth, known), self.everywhere)
+        for relation in self._target_relations(depth, always, self.everywhere):
+            biases = self._moving({(depth, unit, layer.fan_in): rate for unit, rate in relation.items()})
+            if biases:
+                self._cancelling.add((depth, frozenset(relation.items())))
+                self._work += _EXACT_COST * len(biases) * layer.fan_in
+                yield [{i - back: rate for i, rate in biases.items()} for back in range(layer.fan_in + 1)]
+
+    def _useful(self, depth: int, known: np.ndarray) -> list[int]:
+        """The units of a dense layer whose bias is not in the mask."""
+        first, end = self.net.parameter_offsets[depth : depth + 2]
+        return np.flatnonzero(~known[first:end].reshape(self.net.layers[depth].width, -1)[:, -1]).tolist()
+
+    def _vectors(self, known: np.ndarray) -> Iterator[Vector | None]:
         wiring = self.wiring
         idle = wiring.only_in(self.sample.idle()) & (wiring.uses <= _MAX_USES)
         for parameter in np.flatnonzero((idle | self._idle_slopes()) & ~known).tolist():
@@ -133,7 +160,8 @@ class Candidates:
                 found[chosen, targets] = self._target_relations(depth, always, chosen)
                 yield None
             for relation in found.get((chosen, targets), ()):
-                yield self._moving({(depth, unit, source): rate for unit, rate in relation.items()})
+                if (depth, frozenset(relation.items())) not in self._cancelling:
+                    yield self._moving({(depth, unit, source): rate for unit, rate in relation.items()})
 
     def _target_relations(self, depth: int, places: list[int], chosen: int) -> list[Vector]:
         """Follow changes to units that are on throughout `chosen`, up to the gates that vary there."""

@@ -109,6 +109,8 @@ class Steepest:
             each = net.outputs * (net.products / 4 + 10 * net.hidden + 20 * net.inputs)
             self.budget.spend(30_000 * len(net.layers) + len(block) * each)
             forms = np.tile(np.eye(net.outputs, net.outputs + 1), (len(block), 1))
-            maps, errors = pulled_back(self._circuit, np.repeat(block, net.outputs, axis=0), forms, top)
+            on = np.repeat(block, net.outputs, axis=0)
+            forms[:, : self._circuit.layers[top].gates] *= on[:, self._circuit.gates_of(top)]
+            *_, (maps, errors) = pulled_back(self._circuit, on, forms, top)
             shape = len(block), net.outputs, net.inputs + 1
             yield start, maps.reshape(shape)[..., :-1], errors.reshape(shape)[..., :-1]

@@ -14,7 +14,6 @@ from exactfd.core.passes import floats
 from exactfd.network import Network
 from exactfd.rank.walls.blocks import WITNESSES, BlockRanks, places_among_equals
 from exactfd.rank.walls.pieces import NO_WALL, LinePieces, points_on
-from exactfd.rank.walls.standardised import StandardisedNetwork
 
 _SECANT_STEPS = 10  # a gate that is still not at its root is given up
 _CLEARANCE = 1 / 32  # of the mean distance between walls: how far the two points lie from the root
@@ -23,8 +22,8 @@ _COST_OF_A_UNIT = 8  # in products
 
 
 def cross(
-    standardised: StandardisedNetwork,
     ends: np.ndarray,
+    aimed: np.ndarray,
     blocks: BlockRanks,
     chosen: np.ndarray,
     rng: np.random.Generator,
@@ -40,7 +39,7 @@ def cross(
     crossed = gates[:count] != gates[count:]
     heard = _reach_an_output(net, gates, rng)
     useful = crossed & (heard[:count] | heard[count:]) & chosen[blocks.partition.gate_block]
-    segments, walls = _best(blocks, useful, _novelty(blocks, points, passed), rng)
+    segments, walls = _best(blocks, useful, _novelty(blocks, points, passed), aimed, rng)
 
     z = np.hstack([z[:, : layer.gates] for layer, (z, _, _) in zip(net.layers, passed, strict=True)])
     at_ends = np.stack([z[segments, walls], z[count + segments, walls]])
@@ -52,7 +51,7 @@ def cross(
         roots[own] = _roots(net, depth, units, ends, segments[own], at_ends[:, own], clearance[own], budget)
     found = (roots > clearance) & (roots < 1 - clearance)
 
-    steps = standardised.steps(np.column_stack([roots - clearance, roots + clearance])[found].ravel())
+    steps = blocks.sample.standardised.steps(np.column_stack([roots - clearance, roots + clearance])[found].ravel())
     segments = segments[found].repeat(2)
     walls = np.column_stack([np.full(found.sum(), NO_WALL), walls[found]]).ravel()
     patterns = [gates]
@@ -67,7 +66,7 @@ def cross(
         step=np.concatenate([np.repeat([0.0, 1.0], count), steps]),
         gates=np.vstack(patterns),
         wall=np.concatenate([np.full(2 * count, NO_WALL), walls]),
-        novel=np.arange(2 * count + len(steps)) < 2 * count,
+        novel=np.concatenate([blocks.sample.has_new_state(gates), np.zeros(len(steps), bool)]),
     )
 
 
@@ -105,7 +104,7 @@ def _novelty(blocks: BlockRanks, points: np.ndarray, passed: list[floats.Activat
 
 
 def _best(
-    blocks: BlockRanks, useful: np.ndarray, novelty: np.ndarray, rng: np.random.Generator
+    blocks: BlockRanks, useful: np.ndarray, novelty: np.ndarray, aimed: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """The segments and gates of a few crossings for each block."""
     partition = blocks.partition
@@ -121,7 +120,8 @@ def _best(
     scores = np.where(is_first[walls], scores, best[owners])
     # If a block lacks more than its untouched parameters explain, any witness may help.
     helps = np.flatnonzero((scores > 0) | (missing > untouched)[owners])
-    order = helps[np.lexsort((-(scores[helps] + 1) * rng.uniform(0.5, 1, len(helps)), owners[helps]))]
+    merits = (1 + scores + aimed[segments, walls])[helps] * rng.uniform(0.5, 1, len(helps))
+    order = helps[np.lexsort((-merits, owners[helps]))]
     quota = np.minimum(2 + missing // 8, WITNESSES)
     order = order[places_among_equals(owners[order]) < quota[owners[order]]]
     return segments[order], walls[order]

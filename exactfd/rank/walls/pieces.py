@@ -15,7 +15,7 @@ class LinePieces(NamedTuple):
     step: np.ndarray  # the share of its segment at which a piece has its point
     gates: np.ndarray
     wall: np.ndarray  # the gate whose wall alone parts it from the piece before, or `NO_WALL`
-    novel: np.ndarray  # beside a wall that had never met one of these gates in this state
+    novel: np.ndarray  # whether it has a gate in a state that was not met before, or not beside this wall
 
     def points(self, chosen: np.ndarray) -> np.ndarray:
         return points_on(self.ends, self.segment[chosen], self.step[chosen])

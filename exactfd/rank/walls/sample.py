@@ -59,6 +59,10 @@ class RegionSample:
     def gates(self) -> np.ndarray:
         return self._gates[: len(self)]
 
+    def has_new_state(self, gates: np.ndarray) -> np.ndarray:
+        """Which of some patterns have a gate in a state that no region of the sample has."""
+        return ((gates & ~self.gates.any(axis=0)) | (~gates & self.gates.all(axis=0))).any(axis=1)
+
     def floats(self, regions: np.ndarray) -> np.ndarray:
         start, stop = self._ends[regions].T
         steps = self._steps[regions, None]

@@ -187,8 +187,8 @@ class WallSearch:
         chosen &= missing > 0
         self._tries[chosen] += 1
         count = min(max(_CROSSED_PRODUCTS // (self.net.products + 1), _FEWEST_CROSSED), _FIRST_SEGMENTS)
-        ends = self._standardised.ends(*self._segments.for_crossing(count, self._blocks, chosen, budget))
-        return cross(self._standardised, ends, self._blocks, chosen, self._rng, budget)
+        ends, aimed = self._segments.for_crossing(count, self._blocks, chosen, budget)
+        return cross(ends, aimed, self._blocks, chosen, self._rng, budget)
 
     def _absorb(self, pieces: LinePieces, budget: Budget) -> None:
         sample = self._sample

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from exactfd.core.budget import Budget
-from exactfd.core.layer import DenseLayer
+from exactfd.core.layer import FIXED, DenseLayer
 from exactfd.rank.walls.blocks import BlockRanks
 from exactfd.rank.walls.partition import Partition
 from exactfd.rank.walls.relaxation import Pace, log_uniform, toward
@@ -56,8 +56,13 @@ class SegmentChooser:
         aimed = self._across_one_wall(count, blocks, walker, budget)
         return _joined(aimed, nearby, self._scattered(count // 16 + 1))
 
-    def for_crossing(self, count: int, blocks: BlockRanks, chosen: np.ndarray, budget: Budget) -> Segments:
-        """Each aims at many walls of the chosen blocks, with sources on that their rows have not had."""
+    def for_crossing(
+        self, count: int, blocks: BlockRanks, chosen: np.ndarray, budget: Budget
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each aims at many walls of the chosen blocks, with sources on that their rows have not had.
+
+        Returns their ends as inner points, and for each a mask of the gates that it aims at.
+        """
         points = self._scattered(count)[0]
         if self.leads:
             points = self._take_leads(count)
@@ -69,7 +74,8 @@ class SegmentChooser:
         )
         stop = self._around(start, lengths=self._rng.random((count, 1)))[1]
         stop = toward(self.standardised, self._rng, stop, np.where(sources, 1, -walls), self._careful, budget)
-        return self._off_the_faces(start), self._off_the_faces(stop)
+        ends = self.standardised.ends(self._off_the_faces(start), self._off_the_faces(stop))
+        return ends, walls[:, blocks.partition.gate_units] != 0
 
     @cached_property
     def _careful(self) -> Pace:
@@ -172,16 +178,19 @@ class SegmentChooser:
         untouched = blocks.untouched() & chosen[partition.block_of]
         targets, reads = _entries_of(partition, untouched, rng)
         gates = rng.permutation(np.flatnonzero(chosen[partition.gate_block]))
-        gates = gates[np.unique(partition.gate_block[gates], return_index=True)[1]]
+        units = partition.gate_units[gates[np.unique(partition.gate_block[gates], return_index=True)[1]]]
+        shortcuts = [_fixed_sources(partition, unit) for unit in units.tolist()]
         walls = np.zeros((count, partition.unit_offsets[-1]), np.int8)
         sources = np.zeros(walls.shape, bool)
         demands = log_uniform(rng, (2, max(self.standardised.coordinates / 4, 2)), count).astype(int)
         for row, demand in enumerate(demands.tolist()):
-            picked = rng.integers(len(targets), size=demand) if len(targets) else []
-            sources[row, reads[picked]] = True
-            units = partition.first_wall[targets[picked]]
-            units = np.concatenate([units, partition.gate_units[rng.permutation(gates)[:demand]]])
-            walls[row, units] = rng.choice([-1, 1], len(units))
+            entries = rng.permutation(len(targets))[:demand]
+            sources[row, reads[entries]] = True
+            picked = rng.permutation(len(units))[:demand]
+            for i in picked[rng.random(len(picked)) < 0.5].tolist():
+                sources[row, shortcuts[i]] = True
+            aimed = np.concatenate([partition.first_wall[targets[entries]], units[picked]])
+            walls[row, aimed] = rng.choice([-1, 1], len(aimed))
         return walls[:, : self.standardised.units], sources[:, : self.standardised.units]
 
     def _take_leads(self, count: int) -> np.ndarray:
@@ -220,6 +229,21 @@ def _entries_of(
         targets.append(partition.unit_offsets[depth] + units[is_unit])
         reads.append(partition.unit_offsets[depth - 1] + sources[is_unit])
     return np.concatenate(targets), np.concatenate(reads)
+
+
+def _fixed_sources(partition: Partition, unit: int) -> np.ndarray:
+    """The units that a unit adds with no parameter. While a shortcut is off, its block lacks a dimension."""
+    depth = int(np.searchsorted(partition.unit_offsets, unit, side="right")) - 1
+    layer = partition.net.layers[depth]
+    if depth == 0 or isinstance(layer, DenseLayer):
+        return np.zeros(0, np.int64)
+    own = unit - partition.unit_offsets[depth]
+    entries = slice(layer.starts[own], layer.starts[own + 1])
+    is_fixed = layer.parameters[layer.terms[entries]] == FIXED
+    if is_fixed.all():
+        return np.zeros(0, np.int64)
+    sources = layer.sources[entries][is_fixed]
+    return partition.unit_offsets[depth - 1] + sources[sources < layer.fan_in]
 
 
 def _joined(*parts: Segments) -> Segments:

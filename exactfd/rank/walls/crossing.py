@@ -12,7 +12,7 @@ from exactfd.core.budget import Budget
 from exactfd.core.layer import DenseLayer
 from exactfd.core.passes import floats
 from exactfd.network import Network
-from exactfd.rank.walls.blocks import WITNESSES, BlockRanks, places_among_equals
+from exactfd.rank.walls.blocks import BlockRanks, places_among_equals
 from exactfd.rank.walls.pieces import NO_WALL, LinePieces, points_on
 
 _SECANT_STEPS = 10  # a gate that is still not at its root is given up
@@ -25,11 +25,11 @@ def cross(
     ends: np.ndarray,
     aimed: np.ndarray,
     blocks: BlockRanks,
-    chosen: np.ndarray,
+    quota: np.ndarray,
     rng: np.random.Generator,
     budget: Budget,
 ) -> LinePieces:
-    """The ends of the segments, and pairs of pieces across some walls of the chosen blocks."""
+    """The ends of the segments, and pairs of pieces across up to `quota` walls of each block."""
     net = blocks.net
     count = ends.shape[1]
     points = ends.reshape(2 * count, -1)
@@ -38,8 +38,8 @@ def cross(
     gates = floats.pattern(net, passed)
     crossed = gates[:count] != gates[count:]
     heard = _reach_an_output(net, gates, rng)
-    useful = crossed & (heard[:count] | heard[count:]) & chosen[blocks.partition.gate_block]
-    segments, walls = _best(blocks, useful, _novelty(blocks, points, passed), aimed, rng)
+    useful = crossed & (heard[:count] | heard[count:]) & (quota > 0)[blocks.partition.gate_block]
+    segments, walls = _best(blocks, useful, _novelty(blocks, points, passed), aimed, quota, rng)
 
     z = np.hstack([z[:, : layer.gates] for layer, (z, _, _) in zip(net.layers, passed, strict=True)])
     at_ends = np.stack([z[segments, walls], z[count + segments, walls]])
@@ -51,7 +51,9 @@ def cross(
         roots[own] = _roots(net, depth, units, ends, segments[own], at_ends[:, own], clearance[own], budget)
     found = (roots > clearance) & (roots < 1 - clearance)
 
-    steps = blocks.sample.standardised.steps(np.column_stack([roots - clearance, roots + clearance])[found].ravel())
+    steps = blocks.sample.standardised.steps(
+        np.column_stack([roots - clearance, roots + clearance])[found].ravel()
+    )
     segments = segments[found].repeat(2)
     walls = np.column_stack([np.full(found.sum(), NO_WALL), walls[found]]).ravel()
     patterns = [gates]
@@ -104,7 +106,12 @@ def _novelty(blocks: BlockRanks, points: np.ndarray, passed: list[floats.Activat
 
 
 def _best(
-    blocks: BlockRanks, useful: np.ndarray, novelty: np.ndarray, aimed: np.ndarray, rng: np.random.Generator
+    blocks: BlockRanks,
+    useful: np.ndarray,
+    novelty: np.ndarray,
+    aimed: np.ndarray,
+    quota: np.ndarray,
+    rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The segments and gates of a few crossings for each block."""
     partition = blocks.partition
@@ -122,7 +129,6 @@ def _best(
     helps = np.flatnonzero((scores > 0) | (missing > untouched)[owners])
     merits = (1 + scores + aimed[segments, walls])[helps] * rng.uniform(0.5, 1, len(helps))
     order = helps[np.lexsort((-merits, owners[helps]))]
-    quota = np.minimum(2 + missing // 8, WITNESSES)
     order = order[places_among_equals(owners[order]) < quota[owners[order]]]
     return segments[order], walls[order]
 

@@ -37,6 +37,7 @@ _DEARER = 250_000  # and one more for so much of the gap times the parameters, w
 _MOST_WALKED = 1000  # gates: with more, of which each block has many, only chosen walls are crossed
 _WALLS_OF_A_BLOCK = 4  # what counts as many
 _CROSSED_PRODUCTS = 1 << 27  # the segments of a batch, times the products of a pass
+_MOST_EXTRA = 32  # crossings for a block that keeps gaining nothing
 _FEWEST_CROSSED = 16  # segments: two for each of a block's witnesses
 
 
@@ -70,7 +71,9 @@ class WallSearch:
         self._walker = LineWalker(self._standardised) if walks else None
         self._rounds = 0
         self._pieces_each = net.gates / 2 + 1  # of a segment, as last seen
-        self._tries = np.zeros(len(partition))  # for each block, the batches in a row that gave it nothing
+        self._tries = np.zeros(
+            len(partition), np.int64
+        )  # for each block, the batches in a row that gave it nothing
 
     @property
     def lower(self) -> int:
@@ -188,7 +191,8 @@ class WallSearch:
         self._tries[chosen] += 1
         count = min(max(_CROSSED_PRODUCTS // (self.net.products + 1), _FEWEST_CROSSED), _FIRST_SEGMENTS)
         ends, aimed = self._segments.for_crossing(count, self._blocks, chosen, budget)
-        return cross(ends, aimed, self._blocks, chosen, self._rng, budget)
+        quota = np.minimum(1 + missing // WITNESSES, WITNESSES) + np.minimum(2 * self._tries, _MOST_EXTRA)
+        return cross(ends, aimed, self._blocks, quota * chosen, self._rng, budget)
 
     def _absorb(self, pieces: LinePieces, budget: Budget) -> None:
         sample = self._sample

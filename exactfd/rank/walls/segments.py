@@ -177,20 +177,23 @@ class SegmentChooser:
         partition = blocks.partition
         untouched = blocks.untouched() & chosen[partition.block_of]
         targets, reads = _entries_of(partition, untouched, rng)
-        gates = rng.permutation(np.flatnonzero(chosen[partition.gate_block]))
-        units = partition.gate_units[gates[np.unique(partition.gate_block[gates], return_index=True)[1]]]
-        shortcuts = [_fixed_sources(partition, unit) for unit in units.tolist()]
+        by_block = [partition.gate_units[partition.gate_block == block] for block in np.flatnonzero(chosen)]
+        by_block = [units for units in by_block if len(units)]
         walls = np.zeros((count, partition.unit_offsets[-1]), np.int8)
         sources = np.zeros(walls.shape, bool)
         demands = log_uniform(rng, (2, max(self.standardised.coordinates / 4, 2)), count).astype(int)
         for row, demand in enumerate(demands.tolist()):
             entries = rng.permutation(len(targets))[:demand]
             sources[row, reads[entries]] = True
-            picked = rng.permutation(len(units))[:demand]
-            for i in picked[rng.random(len(picked)) < 0.5].tolist():
-                sources[row, shortcuts[i]] = True
-            aimed = np.concatenate([partition.first_wall[targets[entries]], units[picked]])
-            walls[row, aimed] = rng.choice([-1, 1], len(aimed))
+            walls[row, partition.first_wall[targets[entries]]] = rng.choice([-1, 1], len(entries))
+            picked = rng.permutation(len(by_block))[:demand].tolist()
+            for units in (by_block[i] for i in picked):
+                # Neighbours cross together, as a gate before a maximum has a gain only if its rivals are off.
+                first = rng.integers(len(units))
+                run = units[first : first + demand // len(picked)]
+                walls[row, run] = 1 if rng.random() < 0.5 else -1
+                if rng.random() < 0.5:
+                    sources[row, _fixed_sources(partition, run[0])] = True
         return walls[:, : self.standardised.units], sources[:, : self.standardised.units]
 
     def _take_leads(self, count: int) -> np.ndarray:

@@ -264,6 +264,6 @@ class Strategy:
 
 
 def _can_find_support(net: Network) -> bool:
-    from exactfd.rank.walls.schur import capacity  # small networks start sooner without it
+    from exactfd.rank.walls.schur import is_affordable  # small networks start sooner without it
 
-    return capacity(net) > 0
+    return is_affordable(net)

@@ -43,7 +43,7 @@ def test_one_wall_credited_to_two_neurons():
 
 def test_one_wall_credited_to_two_plain_blocks():
     blocks = [block([0, 1], across(0, 1), plain=True), block([2, 3], across(0, 1), plain=True)]
-    assert "one unit of the first layer alone" in refusal(TWINS, (4, walls([1, -1], blocks)))
+    assert "reach a later block" in refusal(TWINS, (4, walls([1, -1], blocks)))
 
 
 def test_two_walls_crossed_at_once():
@@ -53,7 +53,7 @@ def test_two_walls_crossed_at_once():
 
 def test_a_wall_whose_gain_is_zero():
     blocks = [block([0, 1], across(0, 1), plain=True), block([2], at(0, 0))]
-    assert "gain is 0" in refusal(UNHEARD, (2, walls([1, -1], blocks)))
+    assert "jumps are not independent" in refusal(UNHEARD, (2, walls([1, -1], blocks)))
     blocks[0] = block([1], across(0, 1, 1))
     assert "not independent" in refusal(UNHEARD, (2, walls([1, -1], blocks)))
 
@@ -69,13 +69,28 @@ def test_an_output_before_the_block_that_it_depends_on():
 
 def test_a_plain_block_with_columns_of_another_unit():
     net = fd.Network([([[1], [0]], [0, -1])], output_relu=True)
-    assert "not its unit's" in refusal(net, (4, walls([1], [block([0, 1, 2, 3], at(0), plain=True)])))
+    assert "not its units'" in refusal(net, (3, walls([1], [block([0, 1, 2], at(0), plain=True)])))
+
+
+def test_a_plain_block_with_one_crossing_twice():
+    net = fd.Network([([[1], [0]], [0, -1])], output_relu=True)
+    proof = walls([1], [block([0, 1, 2, 3], at(0), at(0), plain=True)])
+    assert "jumps are not independent" in refusal(net, (4, proof))
+
+
+def test_a_plain_block_whose_parameter_cancels_in_a_later_layer():
+    b = fd.Builder(1)
+    tied = Tensor.of("tied", [[1]])
+    there = b.relu(b.dense(b.input, tied))
+    net = fd.Network(b.finish(b.add(there, b.scale(b.dense(b.input, tied), -1))))
+    proof = walls([1], [block([0], at(0), plain=True)])
+    assert "not in one layer" in refusal(net, (1, proof), box={"low": [0], "high": [2]})
 
 
 def test_a_plain_block_with_two_columns_on_one_source():
     b = fd.Builder(1)
     net = fd.Network(b.finish(b.add(b.dense(b.input, [[1]]), b.dense(b.input, [[2]]))))
-    assert "one source" in refusal(net, (2, walls([1], [block([0, 1], at(0), plain=True)])))
+    assert "one column on each" in refusal(net, (2, walls([1], [block([0, 1], at(0), plain=True)])))
 
 
 def test_a_plain_block_with_a_column_that_vanishes_modulo_the_prime():
@@ -99,4 +114,4 @@ def test_a_closing_row_that_the_blocks_span():
 
 def test_an_output_that_is_off():
     net = fd.Network([([[0]], [-1])], output_relu=True)
-    assert "gain is 0" in refusal(net, (2, walls([1], [block([0, 1], at(0), plain=True)])))
+    assert "jumps are not independent" in refusal(net, (2, walls([1], [block([0, 1], at(0), plain=True)])))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from exactfd.checker import numbers
-from exactfd.checker.algebra import inverse, prime, rank, times, unit_vectors, zeros
+from exactfd.checker.algebra import inverse, prime, rank, times, zeros
 from exactfd.checker.gradients import Frozen
 from exactfd.checker.question import Question
 from exactfd.checker.reading import Fields, flag, index, indices, need, step
@@ -37,18 +37,16 @@ def lower_bound(question: Question, proof: Any) -> int:
     need(nodes, "there are no nodes")
     bases = fields.read("bases", numbers.points, circuit.inputs)
     points = fields.each("points", _mixture, len(bases))
-    owners = np.full(circuit.parameters, _NO_BLOCK)
-    blocks = fields.each("blocks", _block, owners, len(points), circuit.outputs, len(nodes))
+    claimed = np.zeros(circuit.parameters, bool)
+    blocks = fields.each("blocks", _block, claimed, len(points), circuit.outputs, len(nodes))
     columns = fields.read("columns", indices, circuit.parameters)
     closing_rows = fields.each("rows", _closing_row, len(points), circuit.outputs)
 
-    for number, block in enumerate(blocks):
-        owners[block.columns] = number
-    walls = _Walls(Probes(frozen, nodes), witnessed(question, bases, points), owners, columns)
+    walls = _Walls(Probes(frozen, nodes), witnessed(question, bases, points), blocks, columns)
     total = 0
     for number, block in enumerate(blocks):
         with step(f"blocks[{number}]"):
-            total += walls.plain_rank(block) if block.plain else walls.block_rank(block, number)
+            total += walls.plain_rank(block, number) if block.plain else walls.block_rank(block, number)
     with step("the closing rows"):
         return total + walls.closing_rank(closing_rows)
 
@@ -60,24 +58,24 @@ def _mixture(value: Any, bases: int) -> Mixture:
     return Mixture(start, end, fields.read("fraction", numbers.rational))
 
 
-def _block(value: Any, owners: np.ndarray, points: int, outputs: int, nodes: int) -> _Block:
+def _block(value: Any, claimed: np.ndarray, points: int, outputs: int, nodes: int) -> _Block:
     fields = Fields(value, "columns crossings", "plain")
-    columns = fields.read("columns", _unclaimed_runs, owners)
+    columns = fields.read("columns", _unclaimed_runs, claimed)
     crossings = fields.each("crossings", _crossing, points, outputs, nodes)
     need(crossings, "it has no crossing")
     return _Block(columns, crossings, fields.read("plain", flag, default=False))
 
 
-def _unclaimed_runs(value: Any, owners: np.ndarray) -> np.ndarray:
+def _unclaimed_runs(value: Any, claimed: np.ndarray) -> np.ndarray:
     """The parameters from each start up to its stop, in increasing order. It marks them as claimed."""
     fields = Fields(value, "starts stops")
-    starts = fields.read("starts", indices, len(owners))
-    stops = fields.read("stops", indices, len(owners) + 1, len(starts))
+    starts = fields.read("starts", indices, len(claimed))
+    stops = fields.read("stops", indices, len(claimed) + 1, len(starts))
     runs = [np.zeros(0, np.int64)]
     for start, stop in zip(starts, stops, strict=True):
         need(start < stop, f"the run from {start} is empty")
-        need((owners[start:stop] == _NO_BLOCK).all(), f"the run from {start} repeats a column")
-        owners[start:stop] = 0
+        need(not claimed[start:stop].any(), f"the run from {start} repeats a column")
+        claimed[start:stop] = True
         runs.append(np.arange(start, stop))
     return np.sort(np.concatenate(runs))
 
@@ -99,41 +97,55 @@ def _closing_row(value: Any, points: int, outputs: int) -> _ClosingRow:
 
 
 class _Walls:
-    """The columns of `kernel` are orthogonal to the rows of all blocks so far."""
+    """The columns of `kernel` are orthogonal to the rows of all blocks so far.
 
-    def __init__(self, probes: Probes, patterns: np.ndarray, owners: np.ndarray, columns: list[int]) -> None:
+    It has a row for each parameter in `movable`, and is 0 on the others and wherever not `is_moved`.
+    """
+
+    def __init__(
+        self, probes: Probes, patterns: np.ndarray, blocks: list[_Block], columns: list[int]
+    ) -> None:
         self.probes = probes
         self.frozen = probes.frozen
         self.circuit = probes.frozen.circuit
         self.p = probes.frozen.p
         self.patterns = patterns
-        self.kernel = np.ascontiguousarray(unit_vectors(columns, self.circuit.parameters, self.p).T)
-        self.is_moved = np.zeros(self.circuit.parameters, bool)  # it holds wherever `kernel` is not 0
+        followers = [block.columns for block in blocks if columns and not block.plain]
+        self.movable = np.unique(np.concatenate([np.array(columns, np.int64), *followers]))
+        self.kernel = zeros(len(self.movable), len(columns), self.p)
+        self.kernel[np.searchsorted(self.movable, columns), np.arange(len(columns))] = 1
+        self.is_moved = np.zeros(self.circuit.parameters, bool)
         self.is_moved[columns] = True
-        self.has_parameters = []
+
+        owners = np.full(self.circuit.parameters, _NO_BLOCK)
+        for number, block in enumerate(blocks):
+            owners[block.columns] = number
         self.last_owners = []
         for depth, layer in enumerate(self.circuit.layers):
             entries = free_entries(self.frozen, depth, np.arange(layer.width))
             last = np.full(layer.width, _NO_BLOCK)
             np.maximum.at(last, entries.units, owners[entries.parameters])
             self.last_owners.append(last)
-            self.has_parameters.append(np.bincount(entries.units, minlength=layer.width) > 0)
 
-    def plain_rank(self, block: _Block) -> int:
-        """The rows are a multiple of the input, which each differing gate holds to a hyperplane."""
-        need(len(block.crossings) == 1, "a plain block has one crossing")
-        rows = CrossingRows(self.probes, self.patterns, block.crossings)
-        jumping = [(jumps[0] != 0) & has for jumps, has in zip(rows.jumps, self.has_parameters, strict=True)]
-        units = np.flatnonzero(np.concatenate(jumping))
-        need(len(units), "its gain is 0")
-        is_alone = len(units) == 1 and units[0] < self.circuit.layers[0].width
-        need(is_alone, "its rows are not on one unit of the first layer alone")
+    def plain_rank(self, block: _Block, number: int) -> int:
+        """A row is the units' jumps times the input, which each differing gate holds to a hyperplane."""
+        rows = self._rows(block.crossings, number)
+        for depth, jumps in enumerate(rows.jumps):
+            entries = free_entries(self.frozen, depth, np.flatnonzero(jumps.any(axis=0)))
+            need(not self.is_moved[entries.parameters].any(), "a closing column moves its rows")
+            need(not depth or not np.isin(entries.parameters, block.columns).any(), "it is not in one layer")
+        units = np.flatnonzero(self.last_owners[0] == number)
+        need(len(units), "it is not in the first layer")
         entries = free_entries(self.frozen, 0, units)
-        need(np.array_equal(np.sort(entries.parameters), block.columns), "its columns are not its unit's")
-        need(len(np.unique(entries.sources)) == len(block.columns), "two of its columns have one source")
+        need(np.array_equal(np.sort(entries.parameters), block.columns), "its columns are not its units'")
+        sources = np.unique(entries.sources)
+        pairs = np.unique(entries.units.astype(np.int64) * (self.circuit.inputs + 1) + entries.sources)
+        is_grid = len(pairs) == len(block.columns) == len(units) * len(sources)
+        need(is_grid, "its units do not have one column on each of the same sources")
         need(entries.coefficients.all(), "one of its columns has the coefficient 0")
-        need(not self.is_moved[block.columns].any(), "a closing column belongs to it")
-        return max(0, len(block.columns) - int(rows.differing.sum()))
+        need(len(units) == 1 or (entries.coefficients == 1).all(), "its coefficients are not all 1")
+        need(rank(rows.jumps[0][:, units], self.p) == len(block.crossings), "its jumps are not independent")
+        return int(np.maximum(len(sources) - rows.differing.sum(axis=1), 0).sum())
 
     def block_rank(self, block: _Block, number: int) -> int:
         size = len(block.columns)
@@ -141,27 +153,52 @@ class _Walls:
         need(count == size, f"it has {count} rows and {size} columns")
         square = zeros(size, size, self.p)
         excess = zeros(size, self.kernel.shape[1], self.p)
-        moved = np.flatnonzero(self.is_moved) if self.kernel.size else block.columns[:0]
         start = 0
         for crossings in self._few_at_a_time(block.crossings):
-            rows = CrossingRows(self.probes, self.patterns, crossings)
-            for jumps, last in zip(rows.jumps, self.last_owners, strict=True):
-                need(not jumps[:, last > number].any(), "its rows reach a later block")
+            rows = self._rows(crossings, number)
             own = slice(start, start + rows.count)
             places, entries = rows.on(block.columns)
             square[own, places] = entries
-            places, entries = rows.on(moved)
-            excess[own] = times(entries, self.kernel[moved[places]], self.p)
+            if self.kernel.size:
+                excess[own] = self._on_kernel(rows)
             start = own.stop
         need(rank(square, self.p) == size, "its rows are not independent")
         if excess.any():
+            followers = np.searchsorted(self.movable, block.columns)
             correction = times(inverse(square, self.p), excess, self.p)
-            self.kernel[block.columns] = (self.kernel[block.columns] - correction) % self.p
+            self.kernel[followers] = (self.kernel[followers] - correction) % self.p
             self.is_moved[block.columns] = True
         return size
 
+    def closing_rank(self, rows: list[_ClosingRow]) -> int:
+        need(len(rows) == self.kernel.shape[1], "they are not as many as the columns")
+        if not rows:
+            return 0
+        probes = Probes(self.frozen, [row.node for row in rows])
+        crossings = [Crossing(row.point, row.point, row.output, [i]) for i, row in enumerate(rows)]
+        parts = [
+            self._on_kernel(CrossingRows(probes, self.patterns, some))
+            for some in self._few_at_a_time(crossings)
+        ]
+        found = rank(np.vstack(parts), self.p)
+        need(found == len(rows), f"the {len(rows)} of them add {found} to the rank")
+        return found
+
+    def _rows(self, crossings: list[Crossing], number: int) -> CrossingRows:
+        rows = CrossingRows(self.probes, self.patterns, crossings)
+        for jumps, last in zip(rows.jumps, self.last_owners, strict=True):
+            need(not jumps[:, last > number].any(), "its rows reach a later block")
+        return rows
+
+    def _on_kernel(self, rows: CrossingRows) -> np.ndarray:
+        moved = np.flatnonzero(self.is_moved[self.movable])
+        places, entries = rows.on(self.movable[moved])
+        used = entries.any(axis=0)
+        return times(entries[:, used], self.kernel[moved[places[used]]], self.p)
+
     def _few_at_a_time(self, crossings: list[Crossing]) -> Iterator[list[Crossing]]:
         values = sum(layer.fan_in + layer.width for layer in self.circuit.layers)
+        values += int(self.is_moved[self.movable].sum())
         group: list[Crossing] = []
         count = 0
         for crossing in crossings:
@@ -173,16 +210,3 @@ class _Walls:
                 count = 0
         if group:
             yield group
-
-    def closing_rank(self, rows: list[_ClosingRow]) -> int:
-        need(len(rows) == self.kernel.shape[1], "they are not as many as the columns")
-        if not rows:
-            return 0
-        patterns = self.patterns[[row.point for row in rows]]
-        v = self.probes.of([row.node for row in rows])
-        y = unit_vectors([row.output for row in rows], self.circuit.outputs, self.p)
-        entries = self.frozen.rows(*self.frozen.passes(patterns, v, y))
-        used = np.flatnonzero(entries.any(axis=0) & self.is_moved)
-        found = rank(times(entries[:, used], self.kernel[used], self.p), self.p)
-        need(found == len(rows), f"the {len(rows)} of them add {found} to the rank")
-        return found

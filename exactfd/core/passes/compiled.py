@@ -25,7 +25,7 @@ class Sparse(NamedTuple):
     parameters: np.ndarray
 
 
-@jit()
+@jit(_nrt=False)
 def dot(a: np.ndarray, i: int, b: np.ndarray, j: int, count: int, p: int) -> np.uint64:
     """The inner product of `count` entries, from a[i] and b[j] on."""
     total = u64(0)
@@ -36,7 +36,7 @@ def dot(a: np.ndarray, i: int, b: np.ndarray, j: int, count: int, p: int) -> np.
     return total
 
 
-@jit()
+@jit(_nrt=False)
 def sparse_dot(sparse: Sparse, row: int, values: np.ndarray, h: np.ndarray, source: int, p: int) -> np.uint64:
     """One unit's entries, with these values for their terms, times the activations from h[source] on."""
     total = u64(0)
@@ -58,7 +58,7 @@ def varied_terms(sparse: Sparse, vector: np.ndarray, p: int) -> np.ndarray:
     return changes
 
 
-@jit()
+@jit(_nrt=False)
 def forward(
     theta: np.ndarray,
     layout: np.ndarray,

@@ -14,6 +14,7 @@ from exactfd.rank.walls.partition import LEFT_OUT, NO_BLOCK, Partition
 from exactfd.rank.walls.pieces import LinePieces
 from exactfd.rank.walls.rows import Candidates, Jumps, WallRows, dots, running_starts
 from exactfd.rank.walls.sample import RegionSample
+from exactfd.rank.walls.work import CALL
 
 WITNESSES = 8  # tried at once for a block: with half the gates on at each, they leave out 1 source in 256
 _SCREENED = 8  # candidates for each witness tried: the novel ones come first, and later ones seldom gain
@@ -65,6 +66,12 @@ class BlockRanks:
         self._rng = rng
         one_witness_fills = partition.is_plain & (self.full < partition.sizes)
         one_witness_fills[partition.output_block] = partition.is_plain[partition.output_block]
+        if partition.bottleneck != NO_BLOCK:
+            first, second = self.net.layers[:2]
+            each = first.products // first.width - (len(self.net.layers) > 2)
+            self.full[partition.bottleneck] = min(first.width, second.width) * each
+            one_witness_fills[partition.bottleneck] = True
+        self._bottleneck_jumps = Echelon(self.net.layers[0].width, frozen.p)
         self._one_witness_fills = one_witness_fills
         self.rows = WallRows(partition, frozen, self.full[~one_witness_fills].max(), rng)
         self._kernel_vectors = np.zeros(self.net.parameters, np.uint32)  # one for each block, end to end
@@ -91,13 +98,19 @@ class BlockRanks:
 
     def absorb(self, pieces: LinePieces, budget: Budget, once: bool = False) -> None:
         """Try a few witnesses for each block; and unless `once`, a few more for as long as that gains."""
+        budget.spend(4 * CALL)
         missing = self.shortfall()
         candidates = self._candidates(pieces)
         # With one try, or one witness needed, only the first few candidates of a block can matter.
         most = self._quota(missing) * np.where(once | self._one_witness_fills, 2, _SCREENED)
-        candidates = candidates.take(places_among_equals(candidates.block) < most[candidates.block])
+        is_early = places_among_equals(candidates.block) < most[candidates.block]
+        candidates = candidates.take(is_early | (candidates.block == self.partition.bottleneck))
         batch = _Batch(pieces, candidates, self.rows.jumps(pieces.gates, candidates, budget))
         left = np.flatnonzero(np.diff(batch.jumps.starts))
+        in_bottleneck = candidates.block[left] == self.partition.bottleneck
+        if in_bottleneck.any():
+            self._settle_bottleneck(batch, left[in_bottleneck], budget)
+        left = left[~in_bottleneck]
         self._settle_plain(batch, left, budget)
         missing = self.shortfall()
         while len(left := left[missing[candidates.block[left]] > 0]):
@@ -157,6 +170,26 @@ class BlockRanks:
                 self.found[block] = BlockRank(rank, (WallWitness(*witness, chosen[:0]),), None, NO_BLOCK)
             left = left[~is_first]
             left = left[self.shortfall()[batch.candidates.block[left]] > 0]
+
+    def _settle_bottleneck(self, batch: _Batch, left: np.ndarray, budget: Budget) -> None:
+        """A row is the jumps times the input, so witnesses whose jumps are independent add up."""
+        block = self.partition.bottleneck
+        left = left[batch.jumps.flips[left] <= 1]
+        first_unit = self.net.inputs + 1
+        jumps = np.zeros((len(batch.jumps.flips), self._bottleneck_jumps.columns), np.uint32)
+        for i in left.tolist():
+            own = slice(batch.jumps.starts[i], batch.jumps.starts[i + 1])
+            jumps[i, batch.jumps.units[own] - first_unit] = batch.jumps.values[own]
+        promising = left[copy(self._bottleneck_jumps).add(jumps[left], budget)]
+        chosen, witnesses = self._proved(batch, promising, budget)
+        span = copy(self._bottleneck_jumps)
+        span.add(jumps[chosen], budget)
+        before = self.found.get(block, BlockRank(0, (), None, LEFT_OUT))
+        rank = before.rank + (self.partition.sizes[block] // span.columns - batch.jumps.flips[chosen]).sum()
+        added = tuple(WallWitness(*witness, chosen[:0]) for witness in witnesses)
+        self._bottleneck_jumps = span
+        if added:
+            self.found[block] = BlockRank(int(rank), before.witnesses + added, None, LEFT_OUT)
 
     def _promising(self, batch: _Batch, left: np.ndarray, budget: Budget) -> np.ndarray:
         """Those whose block is empty, or that have a row which a random kernel vector of it sees."""

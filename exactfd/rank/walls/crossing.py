@@ -14,11 +14,11 @@ from exactfd.core.passes import floats
 from exactfd.network import Network
 from exactfd.rank.walls.blocks import BlockRanks, places_among_equals
 from exactfd.rank.walls.pieces import NO_WALL, LinePieces, points_on
+from exactfd.rank.walls.work import pass_work
 
 _SECANT_STEPS = 10  # a gate that is still not at its root is given up
 _CLEARANCE = 1 / 32  # of the mean distance between walls: how far the two points lie from the root
 _VALUES = 1 << 20  # in one layer of a pass, so that it stays in the cache
-_COST_OF_A_UNIT = 8  # in products
 
 
 def cross(
@@ -33,7 +33,7 @@ def cross(
     net = blocks.net
     count = ends.shape[1]
     points = ends.reshape(2 * count, -1)
-    budget.spend(4 * len(points) * _cost(net, len(net.layers)))
+    budget.spend(4 * len(points) * pass_work(net.layers))
     passed = list(floats.forward(net, points))
     gates = floats.pattern(net, passed)
     crossed = gates[:count] != gates[count:]
@@ -58,7 +58,7 @@ def cross(
     walls = np.column_stack([np.full(found.sum(), NO_WALL), walls[found]]).ravel()
     patterns = [gates]
     for part in _parts(net, len(steps)):
-        budget.spend(len(steps[part]) * _cost(net, len(net.layers)))
+        budget.spend(len(steps[part]) * pass_work(net.layers))
         patterns.append(
             floats.pattern(net, list(floats.forward(net, points_on(ends, segments[part], steps[part]))))
         )
@@ -165,7 +165,7 @@ def _roots(
             break
         z = np.empty(len(left))
         for part in _parts(net, len(left)):
-            budget.spend(len(left[part]) * _cost(net, depth + 1))
+            budget.spend(len(left[part]) * pass_work(net.layers[: depth + 1]))
             passing = floats.forward(net, points_on(ends, segments[left[part]], guess[part]))
             own = next(islice(passing, depth, None)).z
             z[part] = own[np.arange(len(own)), units[left[part]]]
@@ -178,8 +178,3 @@ def _roots(
 def _parts(net: Network, count: int) -> list[slice]:
     step = max(_VALUES // max(net.architecture), 1)
     return [slice(start, start + step) for start in range(0, count, step)]
-
-
-def _cost(net: Network, depths: int) -> int:
-    """Of a float pass through the first so many layers."""
-    return sum(layer.products // 2 + _COST_OF_A_UNIT * layer.width for layer in net.layers[:depths])

@@ -33,8 +33,8 @@ class WallWitness(NamedTuple):
 class WallBlock(NamedTuple):
     """On the parameters `columns`, the witnesses' rows form an invertible matrix, whose size is the rank.
 
-    A `plain` block needs no rows. Its columns are all the parameters of one first-layer neuron, and its one
-    witness has rows on no others. Its rank is the number of columns, less one if a gate differs.
+    A `plain` block needs no rows. Its columns are all the parameters of some first-layer neurons, on which
+    its witnesses have independent jumps. Each adds one neuron's parameters, less one if a gate differs.
     """
 
     columns: np.ndarray

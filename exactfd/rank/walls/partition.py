@@ -55,6 +55,8 @@ class Partition:
         self.is_plain[self.unit_block[plain]] = True
         self.is_plain &= holders == 1
         self.is_plain[LEFT_OUT] = False
+        self.bottleneck = int(self.unit_block[0]) if _starts_with_a_bottleneck(net) else NO_BLOCK
+        """The block that is a whole first layer with no gates, if it is too large for any but plain rows."""
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -112,6 +114,13 @@ class Partition:
         is_one_plain_unit = np.isin(groups, groups[held[plain]]) & (sizes == _sizes(groups))
         walls[(sizes > MAX_BLOCK) & ~is_one_plain_unit] = _NEVER
 
+        if _starts_with_a_bottleneck(net):
+            # As many neurons of the second layer as the first has serve the first, and have no block.
+            first, second = net.layers[:2]
+            assert isinstance(second, DenseLayer)
+            walls[: first.products] = 0
+            walls[first.products :][: min(first.width, second.width) * second.block] = _NEVER
+
         kept = walls != _NEVER
         blocks = np.full(net.parameters, LEFT_OUT)
         is_used = np.bincount(walls[kept]) > 0
@@ -133,6 +142,15 @@ class Partition:
     def _floors(self) -> np.ndarray:
         latest_by_layer = np.maximum.reduceat(self.unit_block, self.unit_offsets[:-1])
         return np.searchsorted(np.maximum.accumulate(latest_by_layer), np.arange(len(self)))
+
+
+def _starts_with_a_bottleneck(net: Network) -> bool:
+    """Whether a large dense layer with no gates narrows the input for a dense one with walls or outputs."""
+    if len(net.layers) < 2 or not all(isinstance(layer, DenseLayer) for layer in net.layers[:2]):
+        return False
+    first, second = net.layers[:2]
+    narrows = not first.gates and first.width < first.fan_in
+    return narrows and first.products > _MAX_MERGED and (second.gates > 0 or len(net.layers) == 2)
 
 
 def _free_entries(layer: SparseLayer) -> np.ndarray:

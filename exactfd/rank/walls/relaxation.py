@@ -8,9 +8,10 @@ from exactfd.core.budget import Budget
 from exactfd.core.jit import jit
 from exactfd.core.passes.compiled_floats import GATES, UNIT, WIDTH, BySource, forward_point, pull
 from exactfd.rank.walls.standardised import StandardisedNetwork
+from exactfd.rank.walls.work import pass_work
 
 _STEPS = 24  # more found little that a fresh start did not
-_PRODUCTS = 1 << 28  # between two looks at the clock
+_WORK = 1 << 27  # between two looks at the clock
 
 
 class Pace(NamedTuple):
@@ -39,8 +40,8 @@ def toward(
     leaks = rng.random(len(points)) ** 3 / 2
     strides = rng.random(len(points)) - 0.3
     slacks = log_uniform(rng, pace.slacks, len(points))
-    step_cost = len(standardised.layers.weights) + standardised.units
-    count = _PRODUCTS // (_STEPS * step_cost) + 1
+    step_cost = pass_work(standardised.net.layers)
+    count = int(_WORK / (_STEPS * step_cost)) + 1
     room = np.empty((4, standardised.coordinates + standardised.units))
     for start in range(0, len(points), count):
         budget.check()

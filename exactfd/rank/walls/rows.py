@@ -21,6 +21,7 @@ from exactfd.core.passes.modular import WORK, Frozen
 from exactfd.network import Network
 from exactfd.rank.walls.evidence import NO_OUTPUT
 from exactfd.rank.walls.partition import NO_BLOCK, Partition
+from exactfd.rank.walls.work import CALL, pass_work
 
 _LANES = 64  # probes in one pass: enough for the vector registers, and few enough for the cache
 _JUMPS_AT_ONCE = 1 << 13  # room in the list that one compiled call fills, besides that for one witness
@@ -99,9 +100,9 @@ class WallRows:
         self._h = np.empty(frozen.size * _LANES, np.uint32)
         self._no_blocks = np.zeros(len(partition), bool)
         self._no_columns = np.full(net.parameters, -1)
-        products = np.cumsum([0, *(layer.products for layer in net.layers)])
-        self._cost_below = (products[partition.floors] - products[np.minimum(partition.floors, 1)]) // 4
-        self._cost_above = (net.products - products[np.minimum(partition.floors + 1, len(net.layers))]) // 2
+        work = np.cumsum([0, *(pass_work([layer]) for layer in net.layers)])
+        self._work_below = work[np.maximum(partition.floors, 1)] - work[1]
+        self._work_above = work[-1] - work[np.minimum(partition.floors + 1, len(net.layers))]
 
     def jumps(
         self, gates: np.ndarray, candidates: Candidates, budget: Budget, earlier: np.ndarray | None = None
@@ -113,13 +114,13 @@ class WallRows:
         previous = np.full(count, NO_BLOCK)
         units = [np.zeros(0, np.int64)]
         values = [np.zeros(0, np.uint32)]
-        costs = self._cost_above[candidates.block] + self.frozen.size
+        costs = 2 * self._work_above[candidates.block] + self.frozen.size
         if earlier is None:
             earlier = self._no_blocks
         else:
-            costs += self.net.products // 2
+            costs += 2 * pass_work(self.net.layers)
         for part in _slices(costs):
-            budget.spend(int(costs[part].sum()))
+            budget.spend(CALL + costs[part].sum())
             done = part.start
             while done < part.stop:
                 room = _JUMPS_AT_ONCE + self.frozen.size
@@ -165,10 +166,10 @@ class WallRows:
         if len(columns):
             column_of = column_of.copy()
             column_of[columns] = np.arange(len(columns))
-        costs = self._cost_below[blocks] * (6 + counts // 6) + counts * (2 * sizes + len(columns))
+        costs = self._work_below[blocks] * (2 + counts / 16) + counts * (sizes + len(columns))
         costs += self.frozen.size
         for part in _slices(costs):
-            budget.spend(int(costs[part].sum()))
+            budget.spend(CALL + costs[part].sum())
             witnesses = gates, candidates, jumps, chosen[part], nodes, row_starts[part.start :]
             outputs = own, own_starts[part], shared, column_of
             _write_rows(self._tables, self.frozen.sparse, self._h, *witnesses, *outputs)

@@ -1,6 +1,7 @@
 """The regions met so far. Only what is proved gets in: each has an exact point with certain signs."""
 
 from fractions import Fraction
+from itertools import count, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +13,10 @@ from exactfd.geometry.points import first_wall, signs_at
 from exactfd.geometry.smoothness import kinks, nonsmooth, region_patterns
 from exactfd.rank.walls.pieces import LinePieces
 from exactfd.rank.walls.standardised import StandardisedNetwork
+from exactfd.rank.walls.work import CALL, pass_work
 
 NO_REGION = -1
-_PRODUCTS = 1 << 29  # of the forward passes between two looks at the clock
+_PRODUCTS = 1 << 28  # of the forward passes between two looks at the clock
 _COST_OF_A_GATE = 64  # in products: bounding its error, comparing and storing it
 
 
@@ -41,6 +43,7 @@ class RegionSample:
         self.smooth_only = smooth_only
         self.cost = self.net.products + _COST_OF_A_GATE * self.net.gates + 1
         """Of proving one point."""
+        self._point_work = 2 * pass_work(self.net.layers) + 10 * self.net.inputs + 1000
         self.fault = -1
         """A gate that made some region non-smooth."""
         self._numbers: dict[bytes, int] = {}
@@ -96,13 +99,13 @@ class RegionSample:
     def add_pieces(self, pieces: LinePieces, chosen: np.ndarray, budget: Budget) -> np.ndarray:
         """The region at each chosen piece's point, or `NO_REGION`. Floats may have foretold another."""
         chosen, repeats = np.unique(chosen, return_inverse=True)
-        known = [self._numbers.get(key, NO_REGION) for key in _keys(pieces.gates[chosen])]
+        known = list(map(self._numbers.get, _keys(pieces.gates[chosen]), repeat(NO_REGION)))
         regions = np.array(known, np.int64)
         unknown = np.flatnonzero(regions == NO_REGION)
         step = _PRODUCTS // self.cost + 1
         for start in range(0, len(unknown), step):
             part = unknown[start : start + step]
-            budget.spend(len(part) * self.cost // 2)
+            budget.spend(CALL + len(part) * self._point_work)
             points = pieces.points(chosen[part])
             proved = self._prove(points, self.standardised.inside(points), budget)
             regions[part] = proved.regions
@@ -119,16 +122,15 @@ class RegionSample:
         signs = signs_at(self.net, points, budget)
         valid = self._counting(signs, inside)
         gates = signs > 0
+        places = np.flatnonzero(valid)
+        keys = _keys(gates[places])
+        place_of = dict(zip(keys, places.tolist(), strict=True))
+        new = [key for key in place_of if key not in self._numbers]
+        numbers = dict(zip(new, count(len(self))))
         regions = np.full(len(points), NO_REGION)
-        places = []
-        numbers: dict[bytes, int] = {}
-        for place, key in zip(np.flatnonzero(valid).tolist(), _keys(gates[valid]), strict=True):
-            number = self._numbers.get(key, numbers.get(key))
-            if number is None:
-                number = numbers[key] = len(self._numbers) + len(numbers)
-                places.append(place)
-            regions[place] = number
-        return _Proved(regions, np.array(places, np.int64), gates[places], numbers)
+        regions[places] = list(map(numbers.get, keys, map(self._numbers.get, keys)))
+        places = np.array(list(map(place_of.get, new)), np.int64)
+        return _Proved(regions, places, gates[places], numbers)
 
     def _counting(self, signs: np.ndarray, inside: np.ndarray) -> np.ndarray:
         """Which of the points that are `inside` the domain lie inside a region that counts."""
@@ -182,9 +184,9 @@ def _is_inside(point: list[Fraction], domain: Box) -> bool:
 
 def _keys(gates: np.ndarray) -> list[bytes]:
     packed = np.packbits(gates, axis=1)
-    data = packed.tobytes()
-    size = packed.shape[1]
-    return [data[i * size : (i + 1) * size] for i in range(len(gates))]
+    if not packed.size:
+        return [b""] * len(gates)
+    return np.ascontiguousarray(packed).view(f"V{packed.shape[1]}").ravel().tolist()
 
 
 def _written(array: np.ndarray, at: int, rows: np.ndarray) -> np.ndarray:

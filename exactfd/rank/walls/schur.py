@@ -19,22 +19,28 @@ from exactfd.jacobian.space import first_failure
 from exactfd.network import Network
 from exactfd.rank.walls.blocks import BlockRanks
 from exactfd.rank.walls.evidence import WallWitness
+from exactfd.rank.walls.partition import LEFT_OUT
 from exactfd.rank.walls.rows import Candidates, dots, probes
+from exactfd.rank.walls.work import CALL, pass_work
 
-_MAX_ROW_ENTRIES = 2_500_000_000  # of all block rows past layer 0, which the checker writes out in full
+_AFFORDABLE = 2_500_000_000  # entries of all block rows past layer 0: 784-128-128-10 is just under
 _MAX_COLUMNS = 8_000  # the complement's echelon form then takes about a minute
-_MAX_ENTRIES = 1 << 27  # parameters times columns, of four bytes each
+_MAX_ENTRIES = 1 << 27  # pivots times columns, of four bytes each
 _FEWEST_REGIONS = 8  # offered between two draws of the kernel vector, while few rows are new
 _MOST_REGIONS = 128  # and while most are
 _PRODUCTS = 1 << 29  # between two looks at the clock
 _HELD = 1 << 22  # entries of block rows at once
 
 
-def capacity(net: Network) -> int:
-    """The most columns that the complement may have: 0 if the network is too large for any."""
-    if net.parameters * (net.parameters - net.parameter_offsets[1]) > _MAX_ROW_ENTRIES:
-        return 0
-    return min(_MAX_COLUMNS, _MAX_ENTRIES // max(net.parameters, 1))
+def is_affordable(net: Network) -> bool:
+    """Whether the complement takes only seconds, however the blocks turn out."""
+    return net.parameters * (net.parameters - net.parameter_offsets[1]) <= _AFFORDABLE
+
+
+def most_columns(blocks: BlockRanks) -> int:
+    """Each pivot may follow each column, and all that must be held."""
+    pivots = sum(found.rank for found in blocks.found.values() if found.echelon is not None)
+    return min(_MAX_COLUMNS, _MAX_ENTRIES // max(pivots, 1))
 
 
 class Reduced(NamedTuple):
@@ -64,7 +70,7 @@ class SchurComplement:
         self.p = blocks.rows.p
         self._rng = rng
         self._gap = self.net.architecture_bound - blocks.rank
-        self._limit = capacity(self.net)
+        self._limit = most_columns(blocks)
         columns, spare = self._open_parameters()
         self._moving = columns[-self._limit :]  # the last cost least
         self.state = Reduced(Echelon(len(self._moving), self.p), self._moving, spare, ())
@@ -130,6 +136,10 @@ class SchurComplement:
                 continue
             is_open[own[found.echelon.pivots] if missing[block] else own] = False
             pairs |= {(witness.first, witness.second) for witness in found.witnesses}
+        if (
+            partition.bottleneck in blocks.found
+        ):  # its rows are not written out, so nothing under them may move
+            is_open[partition.parameters(LEFT_OUT)] = False
         first, second = np.array(sorted(pairs), np.int64).reshape(-1, 2).T
         touched = _on_at_both_ends(self.net, self.sample.gates[first] | self.sample.gates[second])
         order = partition.columns
@@ -215,6 +225,7 @@ class SchurComplement:
 
     def _offer(self, regions: np.ndarray, budget: Budget) -> None:
         """Add a few rows of each region, at random outputs and probes."""
+        budget.spend(CALL)
         net = self.net
         echelon, columns, spare, rows = self.state
         each = min(max(1, 2 * self._quota // len(regions)), (net.inputs + 1) * net.outputs)
@@ -251,7 +262,7 @@ class SchurComplement:
             if stop < len(gates):
                 found.append(stop)
                 stop += 1
-        budget.count((stop - start) * (self.net.products // 2 + frozen.size))
+        budget.count(CALL + 2 * (stop - start) * pass_work(self.net.layers))
         return np.array(found, np.int64), stop
 
 

@@ -19,7 +19,7 @@ from exactfd.rank.walls.partition import Partition
 from exactfd.rank.walls.pieces import LinePieces
 from exactfd.rank.walls.rows import faithful_reduction
 from exactfd.rank.walls.sample import NO_REGION, RegionSample
-from exactfd.rank.walls.schur import SchurComplement, capacity
+from exactfd.rank.walls.schur import SchurComplement, is_affordable, most_columns
 from exactfd.rank.walls.segments import SegmentChooser
 from exactfd.rank.walls.standardised import StandardisedNetwork
 from exactfd.rank.walls.walking import LineWalker
@@ -34,6 +34,7 @@ _GAUGE_PATTERNS = 20_000  # enough to see which sources are settled
 _SMALL = 1000  # parameters: the Schur complement at once then costs less than a second look at the blocks
 _SLOW = 16  # take the complement once the gap would take the blocks so many batches
 _DEARER = 250_000  # and one more for so much of the gap times the parameters, which is what it costs
+_PATIENCE = 6  # batches with no gain, before a large network's complement is taken
 _MOST_WALKED = 1000  # gates: with more, of which each block has many, only chosen walls are crossed
 _WALLS_OF_A_BLOCK = 4  # what counts as many
 _CROSSED_PRODUCTS = 1 << 27  # the segments of a batch, times the products of a pass
@@ -70,6 +71,7 @@ class WallSearch:
         walks = net.gates <= max(_MOST_WALKED, _WALLS_OF_A_BLOCK * len(partition))
         self._walker = LineWalker(self._standardised) if walks else None
         self._rounds = 0
+        self._idle = 0  # batches in a row that gave the blocks nothing
         self._pieces_each = net.gates / 2 + 1  # of a segment, as last seen
         self._tries = np.zeros(
             len(partition), np.int64
@@ -121,12 +123,11 @@ class WallSearch:
         before = self.lower
         with contextlib.suppress(OutOfBudget), np.errstate(all="ignore"):
             for _ in range(self._batches_in_a_round()):
-                if self.lower == self.net.architecture_bound and len(self._sample):
+                if self._is_done:
                     break
                 budget.check()
-                self._absorb(
-                    self._walked(self._walker, budget) if self._walker else self._crossed(budget), budget
-                )
+                pieces = self._walked(self._walker, budget) if self._walker else self._crossed(budget)
+                self._absorb(pieces, budget)
             self._rounds += 1
         self.stalled = self.lower == before
 
@@ -154,6 +155,10 @@ class WallSearch:
         return WallEvidence(
             self._frozen.p, nodes, bases, points, tuple(blocks), tuple(columns), tuple(rows), self.lower
         )
+
+    @property
+    def _is_done(self) -> bool:
+        return self.lower == self.net.architecture_bound and len(self._sample) > 0
 
     @property
     def _most_pieces(self) -> int:
@@ -195,28 +200,45 @@ class WallSearch:
         return cross(ends, aimed, self._blocks, quota * chosen, self._rng, budget)
 
     def _absorb(self, pieces: LinePieces, budget: Budget) -> None:
+        """A large network's blocks go first, since they often leave nothing for other patterns to do."""
+        is_small = self.net.parameters <= _SMALL
+        if is_small:
+            self._keep_novel(pieces, budget)
+        gain = 0
+        if self._complement is None:
+            before = self._blocks.shortfall()
+            self._blocks.absorb(pieces, budget, once=is_small)
+            gains = before - self._blocks.shortfall()
+            self._tries[gains > 0] = 0
+            gain = int(gains.sum())
+            self._idle = 0 if gain else self._idle + 1
+        if self._is_done:
+            return
+        if not is_small:
+            self._keep_novel(pieces, budget)
+        if self._complement is None and self._is_time_for_the_complement(gain):
+            self._complement = SchurComplement(self._blocks, self._rng)
+        if self._complement is not None:
+            admit = partial(self._sample.add_pieces, pieces, budget=budget)
+            self._complement.absorb(pieces.gates, admit, budget)
+
+    def _keep_novel(self, pieces: LinePieces, budget: Budget) -> None:
+        """The upper bound guesses its facts from these patterns, and later segments start at them."""
         sample = self._sample
         if self.gates.size < _SAMPLE_BYTES:
             affordable = (_SAMPLE_PRODUCTS << min(self._rounds, 3)) // sample.cost + 1
             sample.add_pieces(pieces, np.flatnonzero(pieces.novel)[-affordable:], budget)
         if not len(sample):
             sample.add_points(_middle(sample.domain, self._rng))
-        if self._complement is None:
-            before = self._blocks.shortfall()
-            self._blocks.absorb(pieces, budget, once=self.net.parameters <= _SMALL)
-            gains = before - self._blocks.shortfall()
-            self._tries[gains > 0] = 0
-            if self._is_time_for_the_complement(int(gains.sum())):
-                self._complement = SchurComplement(self._blocks, self._rng)
-        if self._complement is not None:
-            self._complement.absorb(pieces.gates, partial(sample.add_pieces, pieces, budget=budget), budget)
 
     def _is_time_for_the_complement(self, gain: int) -> bool:
-        """It ends the blocks' growth, so if it cannot take the whole gap it waits for that to end."""
+        """It ends the blocks' growth. So if it is dear, or cannot take the whole gap, it waits for that."""
         gap = self.net.architecture_bound - self.lower
-        room = capacity(self.net)
+        room = most_columns(self._blocks)
         if not gap or not room:
             return False
+        if not is_affordable(self.net) or (self._walker is None and gap > room):
+            return self._idle >= _PATIENCE
         if not gain:
             return True
         is_slow = gain * (_SLOW + gap * self.net.parameters // _DEARER) < gap

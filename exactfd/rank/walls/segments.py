@@ -15,6 +15,7 @@ from exactfd.rank.walls.relaxation import Pace, log_uniform, toward
 from exactfd.rank.walls.sample import RegionSample
 from exactfd.rank.walls.standardised import FAR
 from exactfd.rank.walls.walking import LineWalker
+from exactfd.rank.walls.work import CALL
 
 Segments = tuple[np.ndarray, np.ndarray]
 
@@ -48,6 +49,7 @@ class SegmentChooser:
 
     def for_walking(self, count: int, blocks: BlockRanks, walker: LineWalker, budget: Budget) -> Segments:
         """Each aims at one wall, in states that it has not met."""
+        budget.spend(4 * CALL + count * (1000 + 10 * self.net.gates))
         if not len(self.sample) or not self.net.gates:
             return self._scattered(count)
         if self.leads:

@@ -9,6 +9,7 @@ from exactfd.core.jit import jit
 from exactfd.core.passes.compiled_floats import GATE, GATES, UNIT, WIDTH, BySource, push
 from exactfd.rank.walls.pieces import NO_WALL, LinePieces
 from exactfd.rank.walls.standardised import StandardisedNetwork
+from exactfd.rank.walls.work import CALL, pass_work
 
 _SHORTEST = 2.0**-36  # of a segment: walls closer than this count as one
 _CANCELLED = 2.0**-40  # a sum so small beside its last term is taken for an exact 0, as at a tie
@@ -37,8 +38,7 @@ class LineWalker:
         self._met = np.zeros((min(net.gates, _TABLE_BYTES // (16 * words)) + 1, 2, words), np.uint64)
         gated_depths = net.gate_offsets.index(net.gates)
         self._layers = standardised.layers._replace(layout=standardised.layers.layout[:gated_depths])
-        later_products = sum(layer.products for layer in net.layers[1:gated_depths])
-        self._piece_cost = later_products // 8 + 4 * standardised.units + 100
+        self._piece_work = pass_work(net.layers[2:gated_depths]) / 2 + 2 * standardised.units + 150
 
     def met(self, walls: np.ndarray) -> np.ndarray:
         """For each of these gates, a bool array [state, gate] of what its wall has met."""
@@ -67,7 +67,7 @@ class LineWalker:
         state = np.zeros(self.net.gates, np.bool_)
         bits = np.zeros(self._met.shape[2], np.uint64)
         count = _walk(self._layers, line, state, bits, self._met, room)
-        budget.count(count * self._piece_cost)
+        budget.count(CALL + count * self._piece_work)
         pieces = LinePieces(standardised.ends(start, stop), *(part[:count] for part in room[1:]))
         return pieces._replace(step=standardised.steps(pieces.step))
 

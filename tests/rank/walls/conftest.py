@@ -5,7 +5,7 @@ from exactfd.rank.walls import search
 
 @pytest.fixture
 def blocks_alone(monkeypatch):
-    monkeypatch.setattr(search, "capacity", lambda net: 0)
+    monkeypatch.setattr(search, "most_columns", lambda blocks: 0)
 
 
 @pytest.fixture(params=[True, False], ids=["with the complement", "blocks alone"])

@@ -237,3 +237,40 @@ def test_a_network_too_large_to_enumerate():
     net = Network.random((784, 256, 256, 10))
     walls = searched(net, rounds=4)
     assert walls.lower == 268_810 and accepted(net, walls)
+
+
+def altered(architecture, depth, change):
+    layers = [[a.weights.copy(), a.biases.copy(), a.relu] for a in Network.random(architecture).layers]
+    change(layers[depth])
+    return Network(map(tuple, layers))
+
+
+def always_on(layer):
+    layer[0][3] = abs(layer[0][3])
+    layer[1][3] = 1
+
+
+def without_activation(layer):
+    layer[2] = False
+
+
+def zeroed(layer):
+    layer[0][:] = 0
+
+
+@pytest.mark.parametrize(
+    ("architecture", "depth", "change", "dimension"),
+    [
+        ("300,20,20,2", 1, always_on, 6482 - 40 - 1),
+        ("300,20,20,2", 1, zeroed, 2 * 21),
+        ("300,20,20,2", 1, without_activation, 20 * 300 + 2 * 21),
+        ("300,20,20,2", 0, without_activation, 20 * 300 + 2 * 21),
+        ("300,16,24,2", 0, without_activation, 16 * 300 + 8 * 16 + 2 * 25),
+        ("300,20,3", 0, without_activation, 3 * 301),
+    ],
+)
+def test_wide_networks_with_neurons_that_have_no_wall(architecture, depth, change, dimension, monkeypatch):
+    monkeypatch.setattr(schur, "_AFFORDABLE", 0)
+    net = altered(architecture, depth, change)
+    walls = searched(net, rounds=4)
+    assert walls.lower == dimension and accepted(net, walls)

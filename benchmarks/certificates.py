@@ -1,4 +1,4 @@
-"""The time to check a certificate, against the target: 10 times the time to produce it, or 5 s."""
+"""The time to check a certificate, against the time to find the answer and write its certificate."""
 
 import argparse
 import tempfile
@@ -10,7 +10,22 @@ import exactfd as fd
 from benchmarks.timing import cpu_seconds, print_table
 from exactfd import certificates
 
-RATIO, FLOOR = 10, 5.0
+MOST_FOR_A_DIMENSION = 3  # times the time to produce it
+MOST_FOR_REGIONS = 15
+
+
+def small_cnn(seed):
+    """Images of 12 by 12, four filters, a maximum over 2 by 2, and two dense layers with a softmax."""
+    rng = np.random.default_rng(seed)
+
+    def drawn(*shape):
+        weights = rng.normal(0, np.sqrt(2 / np.prod(shape[1:])), shape)
+        return weights.astype(np.float32), rng.normal(0, 0.1, shape[0]).astype(np.float32)
+
+    build = fd.Builder((1, 12, 12))
+    x = build.max_pool(build.relu(build.convolution(build.input, *drawn(4, 1, 3, 3))), 2)
+    x = build.relu(build.dense(build.reshape(x, -1), *drawn(20, 100)))
+    return fd.Network(build.finish(build.dense(x, *drawn(5, 20))).with_softmax(True))
 
 
 def cases(seed, files, large):
@@ -55,16 +70,23 @@ def cases(seed, files, large):
         (2, 64, 64, 64, 64, 1),
     ] * large:
         yield f"regions {architecture}", count(net(*architecture))
+    yield "dim of a small CNN", dim(small_cnn(seed))
+    yield (
+        "dim of a small CNN, 100 points",
+        dim(small_cnn(seed), points=np.random.default_rng(seed).normal(size=(100, 144))),
+    )
     for file in files:
         yield f"dim {file.name}", dim(fd.load(file))
 
 
 def measure(name, produce, path):
-    producing, _ = cpu_seconds(lambda: produce(path), repeats=2, patience=3)
-    checking, report = cpu_seconds(lambda: fd.check(path), repeats=1)
+    produce(path)  # compiles what it needs
+    producing, _ = cpu_seconds(lambda: produce(path), repeats=5, patience=3)
+    checking, report = cpu_seconds(lambda: fd.check(path), repeats=5)
     if not report:
         raise RuntimeError(report)
-    met = checking <= max(RATIO * producing, FLOOR)
+    most = MOST_FOR_REGIONS if name.startswith("regions") else MOST_FOR_A_DIMENSION
+    met = checking <= most * producing
     return (
         name,
         path.stat().st_size / 1e6,

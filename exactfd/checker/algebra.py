@@ -69,7 +69,7 @@ def times(a: np.ndarray, b: np.ndarray, p: int = 0) -> np.ndarray:
         total[:] = a.dot(b)
     else:
         product = _to_flint(a, 0) * _to_flint(b, 0)
-        total.flat = np.fromiter(map(int, product.entries()), object)
+        total[:] = np.fromiter(map(int, product.entries()), object).reshape(total.shape)
     return total
 
 

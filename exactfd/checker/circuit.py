@@ -69,37 +69,44 @@ class Circuit:
         """Without the layers after this one."""
         return replace(self, layers=self.layers[: depth + 1])
 
-    def signs(self, points: np.ndarray, known: np.ndarray | None = None) -> np.ndarray:
-        """At rows of integers (t x, t). `known` may hold the signs in the first layers."""
+    def signs(self, points: np.ndarray) -> np.ndarray:
+        """At rows of integers (t x, t)."""
         signs = np.zeros((len(points), self.gates), np.int8)
-        settled = 0 if known is None else known.shape[1]
-        if known is not None:
-            signs[:, :settled] = known
         for start in range(0, len(points), self.rows_at_once):
             some = slice(start, start + self.rows_at_once)
             first = self.layers[0].rounded.apply(Enclosure.of(points[some]))
-            sure = self.fill_in_signs(first, signs[some], settled)
+            sure = self.fill_in_signs(first, signs[some])
             if not sure.all():
-                signs[some][~sure] = self._exact_signs(points[some][~sure])
+                signs[some][~sure] = self.exact_signs(points[some][~sure])
         return signs
 
-    def fill_in_signs(self, values: Enclosure, signs: np.ndarray, settled: int = 0) -> np.ndarray:
-        """From the first layer's (z, t), past the gates that are settled. Returns which rows are proved."""
+    def fill_in_signs(self, values: Enclosure, signs: np.ndarray) -> np.ndarray:
+        """From the first layer's (z, t). Returns for each row whether its signs are proved."""
         sure = np.ones(len(signs), bool)
         for depth, layer in enumerate(self.gated_layers):
             if depth:
                 values = layer.rounded.apply(values.magnified())
-            centre = values.centre[:, : layer.gated]
-            radius = values.radius[:, : layer.gated]
-            if layer.gates.stop > settled:
-                sure &= ((abs(centre) > radius) | (radius == 0)).all(axis=1)
-                signs[:, layer.gates] = np.sign(centre)
-            on = signs[:, layer.gates] > 0
-            centre *= on
-            radius *= on
+            gates = values.first(layer.gated)
+            sure &= gates.has_sure_sign.all(axis=1)
+            signs[:, layer.gates] = gates.signs
+            gates.keep(signs[:, layer.gates] > 0)
         return sure
 
-    def _exact_signs(self, values: np.ndarray) -> np.ndarray:
+    def enclose_last_gates(self, points: np.ndarray, signs: np.ndarray) -> Enclosure:
+        """The z of the last layer's gates at rows (t x, t), where the earlier gates have these signs."""
+        *earlier, last = self.layers
+        parts = []
+        for start in range(0, len(points), self.rows_at_once):
+            some = slice(start, start + self.rows_at_once)
+            values = Enclosure.of(points[some])
+            for layer in earlier:
+                values = layer.rounded.apply(values).magnified()
+                values.first(layer.gated).keep(signs[some, layer.gates] > 0)
+            parts.append(last.rounded.apply(values).first(last.gated))
+        return Enclosure(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def exact_signs(self, values: np.ndarray) -> np.ndarray:
+        """As `signs`, in Python integers alone."""
         signs = np.zeros((len(values), self.gates), np.int8)
         for layer in self.gated_layers:
             values = layer.matrix.apply(values)

@@ -1,6 +1,6 @@
 """Many pointed cones at once, by double description (Motzkin et al., "The double description method").
 
-A *wall* is a facet of the domain or a gate, and the facets come first. A set of walls is a row of bits.
+Rays and walls are known here by their numbers alone. A set of walls is a row of bits.
 """
 
 from collections.abc import Iterator, Sequence
@@ -21,38 +21,6 @@ def to_bits(flags: np.ndarray) -> np.ndarray:
 
 def to_flags(bits: np.ndarray) -> np.ndarray:
     return np.unpackbits(bits.view(np.uint8), axis=1).view(bool)
-
-
-class Rays:
-    """A table that grows. For each ray: its integer coordinates, and its sign at each wall so far.
-
-    The network is continuous, so those signs are the same from every cell that has the ray.
-    """
-
-    def __init__(self, coordinates: np.ndarray, signs: np.ndarray) -> None:
-        self.count = len(signs)
-        self.coordinates = coordinates
-        self.signs = signs
-        self.positive = to_bits(signs > 0)
-        self.negative = to_bits(signs < 0)
-
-    def add(self, more: "Rays") -> np.ndarray:
-        """Returns their numbers."""
-        numbers = np.arange(self.count, self.count + more.count)
-        self.coordinates = _extended(self.coordinates, self.count, more.coordinates)
-        self.signs = _extended(self.signs, self.count, more.signs)
-        self.positive = _extended(self.positive, self.count, more.positive)
-        self.negative = _extended(self.negative, self.count, more.negative)
-        self.count += more.count
-        return numbers
-
-
-def _extended(table: np.ndarray, used: int, rows: np.ndarray) -> np.ndarray:
-    if used + len(rows) > len(table):
-        spare = np.zeros((used + 2 * len(rows), table.shape[1]), table.dtype)
-        table = np.concatenate([table[:used], spare])
-    table[used : used + len(rows)] = rows
-    return table
 
 
 class Cones(NamedTuple):

@@ -13,6 +13,7 @@ from exactfd.checker.matrices import Matrix
 _BITS = 60
 _HALF = 30  # a centre is multiplied in two halves
 _NORM_BITS = 29  # a matrix is scaled so that its rows sum to at most 2^29 in size
+_COARSE = 15  # an error is multiplied by so many leading bits of a value
 _POWERS = 1 << np.arange(63, dtype=np.int64)
 
 
@@ -26,6 +27,46 @@ class Enclosure(NamedTuple):
         lengths = np.array([largest.bit_length() for largest in abs(rows).max(axis=1)], object)
         centre = (rows << _BITS - 1 >> lengths[:, None]).astype(np.int64)
         return cls(centre, (rows != 0).astype(np.int64))
+
+    @property
+    def signs(self) -> np.ndarray:
+        return np.sign(self.centre).astype(np.int8)
+
+    @property
+    def has_sure_sign(self) -> np.ndarray:
+        return (abs(self.centre) > self.radius) | (self.radius == 0)
+
+    def first(self, count: int) -> "Enclosure":
+        """A view of so many values of each row."""
+        return Enclosure(self.centre[:, :count], self.radius[:, :count])
+
+    def keep(self, chosen: np.ndarray) -> None:
+        """Put 0 for all other values."""
+        self.centre[:] *= chosen
+        self.radius[:] *= chosen
+
+    def crossing(self, other: "Enclosure", columns: np.ndarray) -> "Enclosure":
+        """For rows a of this and b of another, and a column u of each with a_u > 0 > b_u: a_u b - b_u a."""
+        places = np.arange(len(columns)), columns
+        centres = np.column_stack([self.centre[places], -other.centre[places]])
+        radii = np.column_stack([self.radius[places], other.radius[places]])
+        weights = Enclosure(centres, radii).magnified()
+        first = other._times(weights.centre[:, :1], weights.radius[:, :1])
+        second = self._times(weights.centre[:, 1:], weights.radius[:, 1:])
+        centre = (first.centre + second.centre) >> 2
+        radius = ((first.radius + second.radius) >> 2) + 2
+        return Enclosure(centre, radius).magnified()
+
+    def _times(self, centre: np.ndarray, radius: np.ndarray) -> "Enclosure":
+        """Each row times a value of its own, over 2^60. Its size may pass 2^60, but not 1.01 times that."""
+        upper = centre >> _HALF
+        lower = centre & (1 << _HALF) - 1
+        own_upper = self.centre >> _HALF
+        own_lower = self.centre & (1 << _HALF) - 1
+        product = own_upper * upper + np.right_shift(own_upper * lower + own_lower * upper, _HALF)
+        by_own_error = ((self.radius >> _COARSE) + 1) * ((abs(centre) + radius >> _BITS - _COARSE) + 1)
+        by_its_error = ((radius >> _COARSE) + 1) * ((abs(self.centre) >> _BITS - _COARSE) + 1)
+        return Enclosure(product, by_own_error + by_its_error + 2)
 
     def transposed(self) -> "Enclosure":
         """For rows that all have the same factor."""

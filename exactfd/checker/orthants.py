@@ -10,10 +10,11 @@ from flint import fmpq, fmpq_mat, fmpz_mat
 from exactfd.checker.algebra import unit_vectors, zeros
 from exactfd.checker.box import Box, Side
 from exactfd.checker.circuit import Circuit
-from exactfd.checker.cones import Cones, Rays
+from exactfd.checker.cones import Cones
 from exactfd.checker.layers import Layer
 from exactfd.checker.matrices import DenseMatrix
 from exactfd.checker.numbers import Rationals
+from exactfd.checker.rays import Corners
 from exactfd.checker.reading import need
 
 MAX_RAYS = 1 << 16  # of one cone, among which every pair is tried
@@ -40,8 +41,7 @@ class Orthants:
         coordinates = self._slid_onto(matrix[units], _extreme_rays(sides, len(kept)))
         linear_units = [unit for unit in units if unit >= first.gated]
         facets = np.vstack([_facets(sides, len(kept)), matrix[linear_units]])
-        self.facets = len(facets)
-        self.rays = Rays(coordinates, np.sign(coordinates.dot(facets.T)).astype(np.int8))
+        self.corners = Corners(coordinates, np.sign(coordinates.dot(facets.T)).astype(np.int8))
 
     def _slid_onto(self, walls: np.ndarray, rays: np.ndarray) -> np.ndarray:
         """The rays moved onto all these walls, then both halves of the line that leaves just each wall."""
@@ -54,7 +54,7 @@ class Orthants:
 
     def groups(self) -> Iterator[Cones]:
         """Each orthant has one half of each line, and all the other rays."""
-        shared = self.rays.count - 2 * self._lines
+        shared = len(self.corners.signs) - 2 * self._lines
         halves = [(shared + line, shared + self._lines + line) for line in range(self._lines)]
         choices = product(*halves)
         while group := list(islice(choices, 1 + _ORTHANTS_AT_ONCE // shared)):

@@ -24,7 +24,8 @@ class Regions(NamedTuple):
 def regions_in_groups(circuit: Circuit, domain: Box) -> Iterator[Regions]:
     """Each region once."""
     seen: set[bytes] = set()
-    for signs, _, _ in cells(circuit, domain):
+    for found in cells(circuit, domain):
+        signs = found.signs
         patterns = circuit.patterns(signs)
         row_of = dict(zip(row_keys(patterns), range(len(patterns)), strict=True))
         new = [row for key, row in row_of.items() if key not in seen]
@@ -47,7 +48,7 @@ def intervals(circuit: Circuit, domain: Box) -> tuple[Regions, list[Side]]:
     signs_of: dict[bytes, np.ndarray] = {}
     ends_of: dict[bytes, Side] = {}
     for found in cells(circuit, domain):
-        closures = found.rays.coordinates[found.cones.members].reshape(len(found.signs), -1)
+        closures = found.rays.coordinates(found.cones.members).reshape(len(found.signs), -1)
         for signs, pattern, closure in zip(found.signs, circuit.patterns(found.signs), closures, strict=True):
             key = pattern.tobytes()
             signs_of[key] = signs

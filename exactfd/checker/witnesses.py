@@ -47,10 +47,10 @@ def _are_inside(domain: Box, bases: np.ndarray, points: Sequence[Mixture]) -> np
     """A box is convex, so most mixtures need not be worked out."""
     base_is_inside = (domain.margins(bases) > 0).tolist()
     inside = np.array([base_is_inside[i] and base_is_inside[j] and 0 <= s <= 1 for i, j, s in points])
-    doubtful = np.flatnonzero(~inside)
+    doubtful = np.flatnonzero(~inside).tolist()
     columns = bases[:, [*domain.limited, -1]]
     limits = Box([domain.sides[i] for i in domain.limited])
-    if len(doubtful):
+    if doubtful:
         inside[doubtful] = limits.margins(_mixed(columns, [points[k] for k in doubtful])) > 0
     return inside
 
@@ -65,8 +65,8 @@ def _signs(circuit: Circuit, bases: np.ndarray, points: Sequence[Mixture]) -> np
         some = points[start : start + circuit.rows_at_once]
         own = signs[start : start + len(some)]
         first = RoundedMatrix(_mixing(some, len(bases))).apply(by_unit).transposed()
-        unsure = np.flatnonzero(~circuit.fill_in_signs(first, own))
-        if len(unsure):
+        unsure = np.flatnonzero(~circuit.fill_in_signs(first, own)).tolist()
+        if unsure:
             own[unsure] = circuit.signs(_mixed(bases, [some[k] for k in unsure]))
     return signs
 

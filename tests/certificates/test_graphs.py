@@ -1,4 +1,4 @@
-"""Certificates of networks that are not dense chains: valid ones pass, and changed ones prove nothing false."""
+"""Certificates of networks that are not dense chains: valid ones pass, and forgeries do not."""
 
 import random
 from fractions import Fraction

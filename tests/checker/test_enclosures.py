@@ -52,6 +52,27 @@ def test_each_layer_is_enclosed(name):
         assert_enclosed(values, exact)
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_crossings_of_crossings_are_enclosed(seed):
+    rng = random.Random(seed)
+
+    def entry():
+        return rng.choice([-1, 1]) * rng.choice([rng.getrandbits(rng.choice([3, 50, 70])), 2**70 - 1])
+
+    exact = np.array([[entry() for _ in range(6)] for _ in range(40)], object)
+    values = Enclosure.of(exact).magnified()
+    for _ in range(5):
+        others = rng.sample(range(len(exact)), len(exact))
+        falls = (exact > 0) & (exact[others] < 0)
+        above = np.flatnonzero(falls.any(axis=1))
+        below = np.array(others, int)[above]
+        columns = falls[above].argmax(axis=1)
+        exact = exact[above, columns, None] * exact[below] - exact[below, columns, None] * exact[above]
+        ends = [Enclosure(values.centre[rows], values.radius[rows]) for rows in (above, below)]
+        values = ends[0].crossing(ends[1], columns)
+        assert_enclosed(values, exact)
+
+
 @pytest.mark.parametrize("distance", [0, 1, 2**40, 2**100, 2**150])
 def test_signs_beside_a_wall(distance):
     circuit = Network(fd.Network([([[3, -7]], ["1/3"]), ([[5]], [0]), ([[1]], [0])]).to_json()).circuit

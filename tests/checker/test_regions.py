@@ -1,5 +1,8 @@
 """The checker's own regions, against the tests' plain reference and the search."""
 
+from fractions import Fraction
+
+import numpy as np
 import pytest
 
 import exactfd as fd
@@ -47,3 +50,16 @@ def test_mixed_domains_in_small_groups(monkeypatch, biases, box):
     net = fd.Network.random((4, 5, 4, 3, 1), biases=biases)
     found = fd.regions(net, box)
     assert_count(net, box, len(found), found.nonsmooth)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("nudge", [0, Fraction(1, 2**45), Fraction(1, 2**80)])
+def test_walls_that_meet_or_nearly_meet(seed, nudge):
+    rng = np.random.default_rng(seed)
+
+    def drawn(*shape):
+        return rng.integers(-2, 3, shape) + nudge * rng.integers(-1, 2, shape).astype(object)
+
+    net = fd.Network([(drawn(7, 3), drawn(7)), (drawn(6, 7), drawn(6)), (drawn(1, 6), None)])
+    found = fd.regions(net)
+    assert_count(net, None, len(found), found.nonsmooth)

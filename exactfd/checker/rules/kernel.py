@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from exactfd.checker.algebra import prime, sparse_rank
-from exactfd.checker.cells import coarse_cells
+from exactfd.checker.cells import cells
 from exactfd.checker.circuit import Circuit
 from exactfd.checker.facts.cases import Facts
 from exactfd.checker.facts.cubes import Cube
@@ -63,9 +63,11 @@ def _identities_on_a_list(question: Question, fields: Fields, exempt: list[int])
     circuit = question.circuit
     if _coarse_cells_may_do(question):
         # Most cells are made by the last gates. Without those cuts more is possible, but seldom too much.
-        on, off = map(np.concatenate, zip(*coarse_cells(circuit, question.domain), strict=True))
+        coarse = [(found.positive, found.negative) for found in cells(circuit, question.domain, coarse=True)]
+        positive, negative = map(np.concatenate, zip(*coarse, strict=True))
+        possible = ListedPatterns(on=positive, off=negative | ~positive)
         with suppress(Rejected):
-            return fields.each("identities", verified_vector, circuit, ListedPatterns(on, off))
+            return fields.each("identities", verified_vector, circuit, possible)
     kept = question.listing.possible
     kept[exempt] = False
     patterns = question.listing.patterns[kept]
@@ -76,9 +78,8 @@ def _identities_on_a_list(question: Question, fields: Fields, exempt: list[int])
 def _coarse_cells_may_do(question: Question) -> bool:
     circuit = question.circuit
     all_count = question.batch is None and question.measure is None and not question.smooth_only
-    gated_layers = sum(layer.gated > 0 for layer in circuit.layers)
     has_maxima = (circuit.parents >= 0).any()
-    return all_count and gated_layers > 1 and not has_maxima and not question.is_listed
+    return all_count and not has_maxima and not question.is_listed
 
 
 def _scalings(circuit: Circuit, p: int) -> Iterator[Vector]:

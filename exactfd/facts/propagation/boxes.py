@@ -14,13 +14,15 @@ from exactfd.facts.propagation.charts import Charts
 from exactfd.facts.propagation.zonotopes import HIGH, LOW, layout_of, propagate, workspace
 from exactfd.facts.signs import pack
 
-MAX_NODES = 2_000_000  # a certificate of that many boxes takes minutes to check
+MAX_NODES = 6_000_000  # a certificate of that many boxes takes 100 MB
+_MAX_BYTES = 1 << 28  # of one tree's signs, which may then have room for as many more
 _FINEST = 1 << 6  # a radius below which rounding hides any gain: the cube touches a region, or has one
 _HALVINGS = 24  # of one input, from ONE to _FINEST
-_PRODUCTS_AT_ONCE = 3  # in one operation, as they are vectorised
+_PRODUCTS_AT_ONCE = 6  # in one operation, as they are vectorised
 _VISIT_COST = 30  # operations, for a node that is already there
-_UNIT_COST = 15  # operations for each unit of a propagation, besides its products
+_UNIT_COST = 50  # operations for each unit of a propagation, besides its products
 _INPUT, _UPPER_FIRST, _CHILD = range(3)  # the columns of `links`
+_UNCHOSEN, _CHOSEN = 0, -1  # in the place of a leaf's child: whether the input to halve is chosen yet
 
 
 class BoxTree:
@@ -80,7 +82,7 @@ class BoxTree:
                 self.q, self.layout, self.links, self.settled, self.count, refuting, stack, top, chunk
             )
             yield work, None if top < 0 else self._centre(stack[top])
-            if top < 0 or stuck or self.count[0] > MAX_NODES:
+            if top < 0 or stuck or self.count[0] > min(MAX_NODES, _MAX_BYTES // self.settled.shape[1]):
                 return
 
     def proof(self, cubes: list[Cube]) -> Proof:
@@ -146,17 +148,15 @@ def _deepen(
         if _any_bit(settled[node], refuting):
             top -= 1
             continue
-        fresh = links[node, _CHILD] == 0
-        # numba compiles a copy of `propagate` for each literal True or False, so the flags are computed.
-        if fresh:
-            if chunk == 0:
-                return top, False, work
-            chunk -= 1
-            work += propagate(q, layout, box, forms, bounds, blame, fresh) // _PRODUCTS_AT_ONCE
-            work += 3 * _UNIT_COST * len(bounds)
-            helps = _choose_input(bounds, blame, refuting, links[node])
-            if not helps or box[coordinates + links[node, _INPUT]] <= _FINEST:
-                return top, True, work
+        fresh = links[node, _CHILD] <= _UNCHOSEN
+        if fresh and chunk == 0:
+            return top, False, work
+        # numba compiles a copy of `propagate` for each literal True, so `fresh` stands in for that.
+        if links[node, _CHILD] == _UNCHOSEN:
+            work += _work(propagate(q, layout, box, forms, bounds, blame, fresh), bounds)
+            _choose_input(bounds, blame, refuting, links[node])
+        if links[node, _CHILD] == _UNCHOSEN or box[coordinates + links[node, _INPUT]] <= _FINEST:
+            return top, True, work
         i = links[node, _INPUT]
         child = count[0] if fresh else links[node, _CHILD]
         centre = box[i]
@@ -169,9 +169,12 @@ def _deepen(
             half[coordinates + i] = radius
             half[-1] = child + upper
             if fresh:
-                work += propagate(q, layout, half, forms, bounds, blame, not fresh) // _PRODUCTS_AT_ONCE
+                work += _work(propagate(q, layout, half, forms, bounds, blame, fresh), bounds)
                 _settle(settled[child + upper], settled[node], bounds)
+                if not _any_bit(settled[child + upper], refuting):
+                    _choose_input(bounds, blame, refuting, links[child + upper])
         if fresh:
+            chunk -= 1
             count[0] = child + 2
             links[node, _CHILD] = child
         top += 1
@@ -179,7 +182,7 @@ def _deepen(
 
 
 @jit(inline="always")
-def _choose_input(bounds: np.ndarray, blame: np.ndarray, refuting: np.ndarray, link: np.ndarray) -> bool:
+def _choose_input(bounds: np.ndarray, blame: np.ndarray, refuting: np.ndarray, link: np.ndarray) -> None:
     """Enter the input that most widens the cube's gates, and the half that is nearer to the cube."""
     best = 0.0
     for i in range(blame.shape[1]):
@@ -199,7 +202,12 @@ def _choose_input(bounds: np.ndarray, blame: np.ndarray, refuting: np.ndarray, l
             best = score
             link[_INPUT] = i
             link[_UPPER_FIRST] = lean > 0
-    return best > 0
+            link[_CHILD] = _CHOSEN
+
+
+@jit(inline="always")
+def _work(products: int, bounds: np.ndarray) -> int:
+    return products // _PRODUCTS_AT_ONCE + _UNIT_COST * len(bounds)
 
 
 @jit(inline="always")

@@ -61,7 +61,7 @@ def workspace(layout: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return forms, bounds, blame
 
 
-@jit()
+@jit(_nrt=False)
 def propagate(
     q: np.ndarray,
     layout: np.ndarray,
@@ -92,7 +92,7 @@ def propagate(
     products = 0
     for depth in range(len(layout)):
         fan_in, width, gates = layout[depth]
-        products += _multiply(q[first_weight:], old, new, k, fan_in + 1, width + 1)
+        products += _multiply(q[first_weight:], old, new, k, fan_in + 1, width + 1, forms[1, -1])
         _shorten(new, radii, k, width + 1)
         columns = k
         for u in range(width):
@@ -117,30 +117,52 @@ def propagate(
 
 
 @jit(inline="always")
-def _multiply(q: np.ndarray, old: np.ndarray, new: np.ndarray, k: int, sources: int, rows: int) -> int:
-    """F = Q F, and e = |Q| e + sum(size). Returns the products done."""
+def _multiply(
+    q: np.ndarray, old: np.ndarray, new: np.ndarray, k: int, sources: int, rows: int, used: np.ndarray
+) -> int:
+    """F = Q F, and e = |Q| e + sum(size). Returns the products done. `used` is room for the sources."""
     total = 0
     products = 0
     for c in range(k + 1):
+        column = old[c]
         target = new[c]
+        count = 0
+        for j in range(sources):
+            total += abs(column[j])
+            used[count] = j
+            count += column[j] != 0
+        products += count * rows
         for u in range(rows):
             target[u] = 0
-        for j in range(sources):
-            entry = old[c, j]
-            if entry == 0:
-                continue
-            total += abs(entry)
-            products += rows
-            column = q[j * rows :]
+        # Four sources at a time, since on narrow layers starting the loop costs as much as running it.
+        in_fours = 0 if c == _ERROR else count - count % 4
+        for i in range(0, in_fours, 4):
+            _add_four(target, rows, q, column, used[i:])
+        for i in range(in_fours, count):
+            entry = column[used[i]]
+            weights = q[used[i] * rows :]
             if c == _ERROR:
                 for u in range(rows):
-                    target[u] += abs(column[u]) * entry
+                    target[u] += abs(weights[u]) * entry
             else:
                 for u in range(rows):
-                    target[u] += column[u] * entry
+                    target[u] += weights[u] * entry
     for u in range(rows):
         new[_ERROR, u] += total
     return products
+
+
+@jit(inline="always")
+def _add_four(target: np.ndarray, rows: int, q: np.ndarray, column: np.ndarray, sources: np.ndarray) -> None:
+    q0, q1, q2, q3 = (
+        q[sources[0] * rows :],
+        q[sources[1] * rows :],
+        q[sources[2] * rows :],
+        q[sources[3] * rows :],
+    )
+    f0, f1, f2, f3 = column[sources[0]], column[sources[1]], column[sources[2]], column[sources[3]]
+    for u in range(rows):
+        target[u] += q0[u] * f0 + q1[u] * f1 + q2[u] * f2 + q3[u] * f3
 
 
 @jit(inline="always")
@@ -189,10 +211,13 @@ def _explain(
     """Each coordinate's share of a gate's range, which the generator that the gate adds inherits."""
     coordinates = len(own)
     first_added = _GENERATORS + coordinates
+    shares = generator_blame[columns + 1 - first_added]
     for i in range(coordinates):
-        share = float(abs(form[_GENERATORS + i, u]))
-        for c in range(first_added, k + 1):
-            share += 2 * abs(form[c, u]) * generator_blame[c - first_added, i]  # errors are quadratic
-        share /= radius
-        generator_blame[columns + 1 - first_added, i] = share
-        own[i] = share if form[_GENERATORS + i, u] > 0 else -share
+        shares[i] = abs(form[_GENERATORS + i, u])
+    for c in range(first_added, k + 1):
+        size = 2.0 * abs(form[c, u])  # errors are quadratic
+        for i in range(coordinates):
+            shares[i] += size * generator_blame[c - first_added, i]
+    for i in range(coordinates):
+        shares[i] /= radius
+        own[i] = shares[i] if form[_GENERATORS + i, u] > 0 else -shares[i]

@@ -145,3 +145,12 @@ def test_a_mapping_that_holds_itself_is_refused():
     endless = {}
     endless["again"] = endless
     assert "limit" in refusal(endless)
+
+
+@pytest.mark.parametrize("names", [("trunk", "mu", "logvar"), ("fc1", "skip", "fc2")])
+def test_neighbours_of_one_shape_are_not_put_in_the_order_of_their_definition(names):
+    shapes = (4, 3), (4, 4), (4, 4)
+    stored = {f"{name}.weight": np.ones(shape) for name, shape in zip(names, shapes, strict=True)}
+    with pytest.raises(fd.InputError, match="several orders"):
+        fd.load(stored, activation="relu")
+    assert fd.load(stored, key=",".join(names), activation="relu").architecture == (3, 4, 4, 4)

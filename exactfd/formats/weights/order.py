@@ -124,13 +124,22 @@ def _order(layers: list[StoredLayer], transposed: bool, in_writers_order: bool) 
         return by_name if _is_chain(by_name, transposed) else []
     queues = {family: iter(members) for family, members in families.items()}
     as_written = [next(queues[layer.family]) for layer in layers]
-    if in_writers_order and _is_chain(as_written, transposed):
+    if in_writers_order and _is_chain(as_written, transposed) and not _has_twins(as_written):
         return as_written
     orders = _interleavings(list(families.values()), transposed)
     if orders is None or len(orders) > 1:
         names = listing(layer.name.strip("./") for layer in as_written)
         raise InputError(f"the layers {names} may come in several orders: list them in --key, with commas")
     return orders[0] if orders else []
+
+
+def _has_twins(layers: list[StoredLayer]) -> bool:
+    """Neighbours of one shape may be applied in either order, or side by side, unless both are numbered."""
+    for first, second in pairwise(layers):
+        numbered = all(re.search(r"\d", layer.name) for layer in (first, second))
+        if first.shape == second.shape and not numbered:
+            return True
+    return False
 
 
 def _interleavings(families: list[list[StoredLayer]], transposed: bool) -> list[list[StoredLayer]] | None:

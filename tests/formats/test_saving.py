@@ -114,3 +114,11 @@ def test_the_short_way_for_chains_gives_what_lowering_does():
             assert short.gate_offsets == long.gate_offsets
             assert [a.matrix.tolist() for a in short.layers] == [a.matrix.tolist() for a in long.layers]
             assert short.provenance.places.tolist() == long.provenance.places.tolist()
+
+
+def test_onnx_gives_back_a_block_of_padding_alone(tmp_path):
+    build = fd.Builder(2)
+    zeros = build.shift(build.select(build.input, [-1, -1, -1]), [1, 2, 3])
+    net = fd.Network(build.finish(build.add(zeros, build.dense(build.input, np.ones((3, 2))))))
+    net.save(tmp_path / "n.onnx")
+    assert fd.load(tmp_path / "n.onnx")([1, 2]) == (4, 5, 6)

@@ -38,7 +38,14 @@ def with_layout(x: Traced, layout: np.ndarray, place: str) -> Traced:
     if not layout.size:
         raise unsupported(place, "its result is empty")
     batch = None
-    if x.batch is not None:
+    if x.batch is not None and (layout == OUTSIDE).all():
+        # Padding alone shows no samples, so they are taken to stay on their axis.
+        axis = x.batch.axis + x.ndim
+        if layout.shape[axis : axis + 1] != (len(x.batch.owners),):
+            raise mixes(place)
+        batch = replace(x.batch, axis=axis - layout.ndim)
+        layout = batch.common_part(layout, place)
+    elif x.batch is not None:
         layout, batch = separate(layout, x.size, x.batch.samples, place)
     checked_shape(layout.shape, place)
     return replace(x, indices=layout, batch=batch)

@@ -13,7 +13,9 @@ import numpy as np
 from exactfd.core.circuit import Circuit
 from exactfd.core.layer import FIXED, DenseLayer, SparseLayer
 
-ZERO, ONE = 0, 1  # the numbers of these two values
+# The numbers of two values.
+ZERO = 0
+ONE = 1
 
 Coefficient = int | Fraction
 Combination = dict[int, Coefficient]  # a symbol has the number of the value that is that symbol alone

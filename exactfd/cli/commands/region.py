@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from exactfd.geometry.region import Distance, Inequality, Region
 
 _DIGITS = Context(prec=6)  # of the numbers that the text shows
+_DISTANCE_SECONDS = 2.0  # are allowed whatever the budget, so that --budget 0 asks for the distance alone
 _MOST_INPUTS_SHOWN = 6  # a longer form does not fit on a line
 _MOST_ROWS_SHOWN = 30
 _LONGEST_LABEL = 200
@@ -47,12 +48,14 @@ def command(
         note(text)
     neighbours = None
     with progress_bar() as progress:
-        nearest = region.nearest_wall(Budget(progress=progress))
+        limit = Budget(budget, progress)
+        nearest = region.nearest_wall(Budget(max(budget, _DISTANCE_SECONDS), progress))
     if not as_json:  # the facets may take long
         _print_point(net, region, nearest)
     with progress_bar() as progress:
+        limit.progress = progress
         try:
-            neighbours = region.find_neighbours(Budget(budget, progress))
+            neighbours = region.find_neighbours(limit)
         except (OutOfBudget, KeyboardInterrupt, TooLarge) as error:
             note(f"Stopped: {str(error) or 'interrupted'}.")
     if as_json:

@@ -17,7 +17,10 @@ from exactfd.geometry.linear.standard import HalfSpaces, negative_on_box, sum_er
 
 _ENOUGH_MARGIN = 2.0**-12  # the solver may stop here, which is well clear of its tolerances
 _LARGEST_ENTRY = 1e15  # HiGHS refuses more
-_SECONDS_AT_ONCE = 0.2  # that the solver runs between two looks at the budget
+_DUAL = 1  # HiGHS's numbers for its two simplex methods
+_PRIMAL = 4
+_PIVOTS_PER_LINE = 4  # for each row and column; a run that needs more has stalled
+_SECONDS_AT_ONCE = 1.0  # that the solver runs between two looks at the budget
 _CALL_WORK = 3e5  # operations, for a small program
 _ENTRY_WORK = 200  # and for each entry of its matrix
 _SOLVE_WORK = 30  # for each cube of the size of an exact linear system
@@ -95,19 +98,32 @@ class Feasibility:
         return exact_point(integers, self.low, self.high, self._budget)
 
     def _solve(self) -> bool:
-        """Whether the solver found what it takes for the optimum."""
+        """Whether the solver found what it takes for the optimum. It can stall, and then starts afresh."""
+        # From the basis of a program with another row turned round, the dual method mostly stalls.
+        methods = (_PRIMAL, _DUAL) if self._loaded else (_DUAL, _PRIMAL)
         if not (self._loaded or self._pass_program()):
             return False
+        self._budget.spend(_CALL_WORK + self._rows.floats.size * _ENTRY_WORK)
+        for method in methods:
+            self._highs.setOptionValue("simplex_strategy", method)
+            if self._run():
+                return True
+            self._highs.clearSolver()
+        return False
+
+    def _run(self) -> bool:
         highs = self._highs
+        pivots = _PIVOTS_PER_LINE * sum(self._rows.floats.shape)
         status = highspy.HighsModelStatus.kTimeLimit
-        while status == highspy.HighsModelStatus.kTimeLimit:
+        while status == highspy.HighsModelStatus.kTimeLimit and pivots > 0:
             self._budget.check()
             highs.setOptionValue("time_limit", highs.getRunTime() + _SECONDS_AT_ONCE)
+            highs.setOptionValue("simplex_iteration_limit", pivots)
             if highs.run() == highspy.HighsStatus.kError:
                 highs.setOptionValue("threads", 0)  # the process's first use of HiGHS fixes their number
                 highs.run()
             status = highs.getModelStatus()
-        self._budget.spend(_CALL_WORK + self._rows.floats.size * _ENTRY_WORK)
+            pivots -= max(highs.getInfoValue("simplex_iteration_count")[1], 1)
         return status == highspy.HighsModelStatus.kOptimal
 
     def _pass_program(self) -> bool:

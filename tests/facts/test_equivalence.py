@@ -251,3 +251,10 @@ def test_no_certificate_is_written_that_the_checker_could_not_follow():
     assert result.equal
     with pytest.raises(fd.InputError, match="18 inputs"):
         comparison_certificate(result)
+
+
+def test_biases_that_an_exporter_merged_do_not_stop_it():
+    s = Sketch(2)
+    zeros = Tensor.of("zeros", [0, 0, 0])
+    x = s.dense(s.dense(s.input, s.tensor(3, 2), zeros), [[1, 2, 3], [2, 4, 6], [0, 1, 0]], zeros)
+    assert simplified(s.network(s.dense(s.relu(x), s.tensor(3, 3), zeros))).architecture == (2, 2, 3)

@@ -43,6 +43,7 @@ def agree(net, box):
         result = fd.lipschitz(net, box, norm=norm, budget=None)
         attained = norm_of(matrix_at(net, result.point), norm)
         assert result.status == "proved"
+        assert truth <= fd.lipschitz(net, box, norm=norm, budget=0).upper * (1 + 1e-14)
         if norm == 2:
             assert [result.lower, result.upper, attained] == pytest.approx([truth] * 3, rel=1e-11)
         else:

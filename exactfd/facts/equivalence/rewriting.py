@@ -145,11 +145,21 @@ class Rewriter:
         written: list[steps.Step] = []
         for block, old in enumerate(self.graph.steps, 1):
             own = new.get(block, [old])
-            for step in own:
+            for step in map(self._untied, own) if block in new else own:
                 sources = (renumbered[i] if i >= 0 else len(written) + 1 + i for i in step.sources)
                 written.append(replace(step, sources=tuple(sources)))
             renumbered.append(len(written) if own else renumbered[old.sources[0]])
         self.graph = replace(self.graph, steps=without_unread(written, renumbered[-1]))
+
+    def _untied(self, step: steps.Step) -> steps.Step:
+        """Biases that were changed get a name of their own, if another step has the old ones."""
+        biases = step.tensors.get("biases")
+        if biases is None or self.graph.tensors.get(biases.name, biases) is biases:
+            return step
+        if sum(own.name == biases.name for old in self.graph.steps for own in old.tensors.values()) == 1:
+            return step
+        name = self._fresh(f"{step.name}.own_biases")
+        return replace(step, biases=replace(biases, name=name))  # type: ignore[call-arg]
 
     def _fresh(self, name: str) -> str:
         """A name that those of the steps and tensors do not start with."""

@@ -151,7 +151,7 @@ class Segment:
 
 
 def segments(graph: Graph) -> Iterator[Segment]:
-    """Those whose tensors are used nowhere else, in order."""
+    """Those with no tied weights, in order. Biases may be tied, since exporters merge equal ones."""
     readers = defaultdict(list)
     for block, step in enumerate(graph.steps, 1):
         for source in step.sources:
@@ -163,7 +163,7 @@ def segments(graph: Graph) -> Iterator[Segment]:
 
     def is_weighted(block: int) -> bool:
         step = graph.steps[block - 1]
-        if any(uses[tensor.name] > 1 for tensor in step.tensors.values()):
+        if isinstance(step, Weighted) and uses[step.weights.name] > 1:
             return False
         if isinstance(step, steps.Convolution):
             return step.groups == 1

@@ -5,6 +5,7 @@ import math
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from fractions import Fraction
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from exactfd.facts.lipschitz.searches import Halving, Listing, Problem, Sampling
 from exactfd.facts.lipschitz.steepest import Steepest
 from exactfd.facts.propagation import zonotopes
 from exactfd.geometry import Restriction
+from exactfd.geometry.affine import in_user_units
 from exactfd.network import Network
 
 MAX_JACOBIAN = 1 << 24  # outputs times the widest layer: the floats of one backward pass
@@ -154,9 +156,13 @@ class _Search:
         self.exact: list[Any] | None = None
         self._searches = self._choose()
 
+    @cached_property
+    def _by_layers(self) -> float:
+        return norms.product_of_layers(in_user_units(self.problem.net), self.steepest.norm)
+
     @property
     def upper(self) -> float | Fraction:
-        return min(self.problem.root, max(self._unseen, self.steepest.upper))
+        return min(self._by_layers, self.problem.root, max(self._unseen, self.steepest.upper))
 
     @property
     def _unseen(self) -> float:

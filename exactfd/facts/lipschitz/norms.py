@@ -7,13 +7,17 @@ from fractions import Fraction
 import numpy as np
 from flint import fmpq, fmpq_mat, fmpq_poly
 
+from exactfd.core.circuit import Circuit
+from exactfd.core.layer import DenseLayer
 from exactfd.core.numbers import TINY, fractions, nearest_floats
+from exactfd.core.passes import floats
 from exactfd.core.passes.floats import ROUNDOFF
 
 _QUICK_SQUARINGS = (
     4  # the bound on a 2-norm is then at most 1.08 times too large for 100 equal singular values
 )
 _FINE_SQUARINGS = 50  # it is then as close as rounding allows
+_MAX_SQUARED = 1024  # the lesser side of a layer whose 2-norm is bounded by squaring
 _ROOT_BITS = 80  # of a square root that is rounded
 _MAX_CHARACTERISTIC = 32  # rows of a Gram matrix whose characteristic polynomial is factored
 
@@ -41,6 +45,22 @@ def upper_bounds(matrices: np.ndarray, norm: float, squarings: int = _QUICK_SQUA
         else:
             bounds = lengths(matrices if norm == math.inf else matrices.mT, 1).max(axis=-1)
     return np.where(np.isnan(bounds), math.inf, bounds)
+
+
+def product_of_layers(circuit: Circuit, norm: float) -> float:
+    """The classical bound: a ReLU stretches nothing, so the layers' norms multiply."""
+    product = 1.0
+    for layer in circuit.layers:
+        slack = 1 + (layer.fan_in + layer.width + 8) * ROUNDOFF
+        with np.errstate(all="ignore"):
+            by_rows = float(floats.apply(layer.magnitudes, np.ones((1, layer.fan_in)), 0).max()) * slack
+            by_columns = float((np.ones(layer.width) @ layer.magnitudes)[:-1].max()) * slack
+        own = {1: by_columns, 2: math.sqrt(by_rows) * math.sqrt(by_columns), math.inf: by_rows}[norm]
+        if norm == 2 and isinstance(layer, DenseLayer) and min(layer.fan_in, layer.width) <= _MAX_SQUARED:
+            spectral = float(upper_bounds(layer.floats[:, :-1], 2, 2 * _QUICK_SQUARINGS))
+            own = min(own, spectral + own * ROUNDOFF + TINY * layer.products)
+        product = max(product * own * slack, TINY)
+    return math.inf if math.isnan(product) else product
 
 
 def lower_bound(matrix: np.ndarray, error: float, norm: float) -> float:
@@ -85,11 +105,11 @@ def enclosure(matrix: np.ndarray, norm: float) -> tuple[Fraction, Fraction]:
     largest = Fraction(np.abs(matrix).max())
     if not largest:
         return largest, largest
-    floats = nearest_floats(matrix / largest)
-    vector = fractions(_stretched(floats))
+    rounded = nearest_floats(matrix / largest)
+    vector = fractions(_stretched(rounded))
     image = matrix @ vector
     rounding = Fraction(matrix.size * ROUNDOFF)
-    high = Fraction(float(upper_bounds(floats, 2, _FINE_SQUARINGS))) + rounding
+    high = Fraction(float(upper_bounds(rounded, 2, _FINE_SQUARINGS))) + rounding
     return _root_below((image @ image) / (vector @ vector)), high * largest
 
 

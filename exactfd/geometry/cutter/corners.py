@@ -15,7 +15,7 @@ from exactfd.geometry.cutter.state import AT_INFINITY, MAX_RAYS, WALLS, WORD, Co
 
 _CELLS_AT_ONCE = 4096
 _WORK_AT_ONCE = 1e8  # operations, so that progress is reported
-_ZONOTOPE_ROWS = 256  # rays and noise symbols; a cell that needs more has bounds too loose to be of use
+_ZONOTOPE_ROWS = 128  # rays and noise symbols; a cell that needs more has bounds too loose to be of use
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ symbols in [-1, 1], one for each gate of unknown sign. A radius holds the roundi
 
 import math
 
+import numpy as np
 from numpy import uint64 as at
 
 from exactfd.core.numbers import TINY
@@ -99,39 +100,77 @@ def _apply(s: State, contest: Contest, layer: int, rows: int) -> None:
     """A layer's pre-activations, from the values of all that it reads."""
     first = at(s.layers[layer, FIRST_GATE])
     width = s.layers[layer, WIDTH]
+    sources = s.lists[0]
+    offsets = s.lists[1]
+    factors = s.values[0]
+    count = _list_sources(s, contest, layer)
+    for row in range(rows):
+        for k in range(count):
+            source = at(sources[k])
+            factors[k] = contest.zonotope[row, source] if row < contest.rows_used[source] else 0.0
+        _weigh(s.weights, offsets, factors, count, contest.zonotope[row, first:], width, False)
+    rounding = (count + _SPARE_TERMS) * ROUNDOFF
+    sizes = 1.0
+    for k in range(count):
+        size = contest.bounds[SIZE, at(sources[k])]
+        factors[k] = contest.bounds[RADIUS, at(sources[k])] + rounding * size
+        sizes += size + factors[k]
+    radii = contest.bounds[RADIUS, first:]
+    _weigh(s.weights, offsets, factors, count, radii, width, True)
+    for u in range(width):
+        radii[u] = radii[u] * SPARE + TINY * sizes  # `sizes` covers weights that underflowed
+
+
+@inner
+def _list_sources(s: State, contest: Contest, layer: int) -> int:
+    """Put in `lists` each unit that a layer reads and that is not off, and where its weights start."""
     fan_in = s.layers[layer, FAN_IN]
     inputs = s.layers[layer, INPUTS_READ]
-    gates = s.forms.shape[1]
-    radii = contest.bounds[RADIUS, first:]
-    for u in range(width):
-        radii[u] = 0.0
-    for row in range(rows):
-        for u in range(width):
-            contest.zonotope[row, first + at(u)] = 0.0
-    rounding = (fan_in + _SPARE_TERMS) * ROUNDOFF
-    sizes = 1.0
+    count = 0
     for k in range(fan_in + 1):
         source = s.layers[layer, FIRST_SOURCE_GATE] + k - inputs
         if k < inputs:
-            source = gates + k
+            source = s.forms.shape[1] + k
         if k == fan_in:
             source = len(contest.rows_used) - 1
-        if contest.rows_used[at(source)] == 0:
-            continue
-        weights = s.weights[at(s.layers[layer, OFFSET] + k * width) :]
-        for row in range(contest.rows_used[at(source)]):
-            value = contest.zonotope[row, at(source)]
-            if value != 0:
-                sums = contest.zonotope[row, first:]
-                for u in range(width):
-                    sums[u] += weights[u] * value
-        size = contest.bounds[SIZE, at(source)]
-        radius = contest.bounds[RADIUS, at(source)] + rounding * size
-        sizes += size + radius
-        for u in range(width):
-            radii[u] += abs(weights[u]) * radius
+        s.lists[0, at(count)] = source
+        s.lists[1, at(count)] = s.layers[layer, OFFSET] + k * s.layers[layer, WIDTH]
+        count += contest.rows_used[at(source)] > 0
+    return count
+
+
+@inner
+def _weigh(
+    weights: np.ndarray,
+    offsets: np.ndarray,
+    factors: np.ndarray,
+    count: int,
+    sums: np.ndarray,
+    width: int,
+    sizes: bool,
+) -> None:
+    """The sum of the factors times the weights from their offsets on, or times the `sizes` of those."""
     for u in range(width):
-        radii[u] = radii[u] * SPARE + TINY * sizes  # `sizes` covers weights that underflowed
+        sums[u] = 0.0
+    last = count - 1
+    for k in range(0, count, 4):  # four at a time, so that the sums stay in registers
+        w0 = at(offsets[k])
+        w1 = at(offsets[at(min(k + 1, last))])
+        w2 = at(offsets[at(min(k + 2, last))])
+        w3 = at(offsets[at(min(k + 3, last))])
+        f0 = factors[k]
+        f1 = factors[k + 1] if k + 1 < count else 0.0
+        f2 = factors[k + 2] if k + 2 < count else 0.0
+        f3 = factors[k + 3] if k + 3 < count else 0.0
+        for u in range(width):
+            a0 = weights[w0 + at(u)]
+            a1 = weights[w1 + at(u)]
+            a2 = weights[w2 + at(u)]
+            a3 = weights[w3 + at(u)]
+            if sizes:
+                sums[u] += abs(a0) * f0 + abs(a1) * f1 + abs(a2) * f2 + abs(a3) * f3
+            else:
+                sums[u] += a0 * f0 + a1 * f1 + a2 * f2 + a3 * f3
 
 
 @inner

@@ -35,6 +35,7 @@ _SMALL = 1000  # parameters: the Schur complement at once then costs less than a
 _SLOW = 16  # take the complement once the gap would take the blocks so many batches
 _DEARER = 250_000  # and one more for so much of the gap times the parameters, which is what it costs
 _PATIENCE = 6  # batches with no gain, before a large network's complement is taken
+_MANY_INPUTS = 32  # with fewer, a wall has no room to slide along
 _MOST_WALKED = 1000  # gates: with more, of which each block has many, only chosen walls are crossed
 _WALLS_OF_A_BLOCK = 4  # what counts as many
 _CROSSED_PRODUCTS = 1 << 27  # the segments of a batch, times the products of a pass
@@ -71,6 +72,8 @@ class WallSearch:
         walks = net.gates <= max(_MOST_WALKED, _WALLS_OF_A_BLOCK * len(partition))
         self._walker = LineWalker(self._standardised) if walks else None
         self._rounds = 0
+        self._walking_rate = 0.0  # the gain of the last such batch, for its work
+        self._sliding_rate = np.inf
         self._idle = 0  # batches in a row that gave the blocks nothing
         self._pieces_each = net.gates / 2 + 1  # of a segment, as last seen
         self._tries = np.zeros(
@@ -126,8 +129,7 @@ class WallSearch:
                 if self._is_done:
                     break
                 budget.check()
-                pieces = self._walked(self._walker, budget) if self._walker else self._crossed(budget)
-                self._absorb(pieces, budget)
+                self._batch(budget)
             self._rounds += 1
         self.stalled = self.lower == before
 
@@ -176,6 +178,42 @@ class WallSearch:
         splits = max(1, int(self._segments_wanted * self._pieces_each) // self._most_pieces)
         return min(_FEWEST_BATCHES * splits, _MOST_BATCHES)
 
+    def _batch(self, budget: Budget) -> None:
+        """Slide, where that is possible, if it has lately gained more for its work than walking."""
+        before = self.lower
+        start = budget.work
+        can_slide = self.net.inputs > _MANY_INPUTS and self._rounds > 0 and self._complement is None
+        slides = can_slide and self._sliding_rate >= self._walking_rate
+        if self._walker is None:
+            pieces = self._crossed(budget)
+        elif slides:
+            pieces = self._slid(budget)
+        else:
+            pieces = self._walked(self._walker, budget)
+        self._absorb(pieces, budget)
+        rate = (self.lower - before) / (budget.work - start)
+        if slides:
+            self._sliding_rate = rate
+        else:
+            self._walking_rate = rate
+        if not rate:  # then the other way has its turn
+            self._sliding_rate = -1.0 if slides else np.inf
+
+    def _slid(self, budget: Budget) -> LinePieces:
+        chosen = self._short_blocks()
+        ends, aimed = self._segments.for_sliding(self._blocks, chosen, budget)
+        return cross(ends, aimed, self._blocks, WITNESSES * chosen, self._rng, budget)
+
+    def _short_blocks(self) -> np.ndarray:
+        """A mask of as many as fit in a batch, preferring those that lack much and still gain."""
+        missing = self._blocks.shortfall()
+        odds = missing * self._rng.random(len(missing)) / (1 + self._tries) ** 2
+        chosen = np.zeros(len(missing), bool)
+        chosen[np.argsort(-odds)[: self._most_pieces // WITNESSES + 1]] = True
+        chosen &= missing > 0
+        self._tries[chosen] += 1
+        return chosen
+
     def _walked(self, walker: LineWalker, budget: Budget) -> LinePieces:
         fitting = int(self._most_pieces / (self._pieces_each + 8))
         count = min(self._segments_wanted, fitting, _BATCH_ENTRIES // 16 // self.net.inputs) + 1
@@ -187,15 +225,12 @@ class WallSearch:
         return pieces
 
     def _crossed(self, budget: Budget) -> LinePieces:
-        """Walls of as many short blocks as fit in a batch, preferring those that lack much and still gain."""
         missing = self._blocks.shortfall()
-        odds = missing * self._rng.random(len(missing)) / (1 + self._tries) ** 2
-        chosen = np.zeros(len(missing), bool)
-        chosen[np.argsort(-odds)[: self._most_pieces // WITNESSES + 1]] = True
-        chosen &= missing > 0
-        self._tries[chosen] += 1
+        # Aiming is dear, and a block that was never tried gains from any segment.
+        was_tried = (self._tries > 0) | (missing < self._blocks.full)
+        chosen = self._short_blocks()
         count = min(max(_CROSSED_PRODUCTS // (self.net.products + 1), _FEWEST_CROSSED), _FIRST_SEGMENTS)
-        ends, aimed = self._segments.for_crossing(count, self._blocks, chosen, budget)
+        ends, aimed = self._segments.for_crossing(count, self._blocks, chosen & was_tried, budget)
         quota = np.minimum(1 + missing // WITNESSES, WITNESSES) + np.minimum(2 * self._tries, _MOST_EXTRA)
         return cross(ends, aimed, self._blocks, quota * chosen, self._rng, budget)
 
@@ -238,7 +273,8 @@ class WallSearch:
         if not gap or not room:
             return False
         if not is_affordable(self.net) or (self._walker is None and gap > room):
-            return self._idle >= _PATIENCE
+            is_degenerate = self._blocks.rank <= room  # so few pivots make it cheap
+            return self._idle >= (1 if is_degenerate else _PATIENCE)
         if not gain:
             return True
         is_slow = gain * (_SLOW + gap * self.net.parameters // _DEARER) < gap

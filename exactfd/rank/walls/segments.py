@@ -12,7 +12,9 @@ from exactfd.core.layer import FIXED, DenseLayer
 from exactfd.rank.walls.blocks import BlockRanks
 from exactfd.rank.walls.partition import Partition
 from exactfd.rank.walls.relaxation import Pace, log_uniform, toward
+from exactfd.rank.walls.rows import running_starts
 from exactfd.rank.walls.sample import RegionSample
+from exactfd.rank.walls.sliding import Slides, slide
 from exactfd.rank.walls.standardised import FAR
 from exactfd.rank.walls.walking import LineWalker
 from exactfd.rank.walls.work import CALL
@@ -78,6 +80,30 @@ class SegmentChooser:
         stop = toward(self.standardised, self._rng, stop, np.where(sources, 1, -walls), self._careful, budget)
         ends = self.standardised.ends(self._off_the_faces(start), self._off_the_faces(stop))
         return ends, walls[:, blocks.partition.gate_units] != 0
+
+    def for_sliding(
+        self, blocks: BlockRanks, chosen: np.ndarray, budget: Budget
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """As `for_crossing`, but each aims at one wall, from a region where its gate is on."""
+        rng = self._rng
+        partition = blocks.partition
+        gates = rng.permutation(np.flatnonzero(chosen[partition.gate_block]))
+        gates = gates[np.unique(partition.gate_block[gates], return_index=True)[1]]
+        units = partition.gate_units[gates]
+        targets, reads = _entries_of(partition, blocks.untouched() & chosen[partition.block_of], rng)
+        by_wall = [rng.permutation(reads[partition.first_wall[targets] == unit]) for unit in units]
+        regions = rng.integers(len(self.sample), size=len(gates))
+        for row, gate in enumerate(gates.tolist()):
+            on = np.flatnonzero(self.sample.gates[:, gate])
+            if len(on):
+                regions[row] = on[-1 - int(len(on) * rng.random() ** 3)]
+        points = self.standardised.standard(self.sample.floats(regions))
+        starts = running_starts(np.array([len(sources) for sources in by_wall], np.int64))
+        slides = Slides(points, units, starts, np.concatenate([np.zeros(0, np.int64), *by_wall]))
+        start, stop, which = slide(self.standardised, slides, rng, budget)
+        aimed = np.zeros((len(which), self.net.gates), bool)
+        aimed[np.arange(len(which)), gates[which]] = True
+        return self.standardised.ends(start, stop), aimed
 
     @cached_property
     def _careful(self) -> Pace:

@@ -16,7 +16,7 @@ from exactfd.core.budget import Budget
 from exactfd.rank.walls import WallSearch
 
 SMALL = [(10, 10, 10, 10, 1), (15, 15, 15, 15, 1)]
-WIDE = [(784, 64, 64, 10), (784, 128, 128, 10), (784, 256, 256, 10), (3072, 512, 512, 10)]
+WIDE = [(784, 64, 64, 10), (784, 128, 128, 10), (784, 256, 256, 10), (3072, 512, 512, 10), (2, 10000, 1)]
 TRAINED = [
     "mnist_256x2.onnx",
     "dfdx_mnist.safetensors",
@@ -24,7 +24,19 @@ TRAINED = [
     "udacity_dqn_lunarlander.pth",
     "arch_acc.onnx",
     "arch_tora.onnx",
+    "dubinsrejoin.onnx.gz",
+    "marabou_taxinet.onnx",
+    "marabou_mnist_leaky.onnx",
+    "marabou_traffic64.onnx",
+    "marabou_cnn_max.onnx",
+    "verivital_avgpool.onnx",
+    "oval_cifar_base.onnx",
+    "resnet_2b.onnx",
+    "mlperf_wakeword.h5",
+    "mlperf_resnet8.h5",
 ]
+WEIGHTS_ALONE = (".pth", ".safetensors")
+ON_A_BOX = [("mnist_256x2.onnx", (0, 1))]
 
 
 def lenet(seed: int) -> fd.Network:
@@ -70,21 +82,41 @@ def against_width(seed: int) -> Iterator[list[object]]:
         yield [architecture, output.splitlines()[0], seconds, round(megabytes)]
 
 
-def checking(seed: int) -> Iterator[list[object]]:
+def degenerate(seed: int) -> Iterator[tuple[str, fd.Network]]:
+    """784-256-256-10, changed so that some neurons have no wall."""
+    first, second, last = ((a.weights, a.biases, a.relu) for a in fd.Network.random(WIDE[2], seed).chain())
+    weights, biases, _ = second
+    assert biases is not None
+    one_on = np.vstack([abs(weights[0]), weights[1:]]), np.append(1, biases[1:])
+    yield "one neuron always on", fd.Network([first, one_on, last])
+    yield "first layer linear", fd.Network([(*first[:2], False), second, last])
+    yield "second layer linear", fd.Network([first, (weights, biases, False), last])
+    yield "second layer's weights 0", fd.Network([first, (0 * weights, biases), last])
+
+
+def with_certificates(seed: int) -> Iterator[list[object]]:
+    """Through the command line, in the default budget."""
+    networks = [("784,256,256,10", fd.Network.random(WIDE[2], seed)), ("LeNet-5", lenet(seed))]
     with tempfile.TemporaryDirectory() as folder:
+        source = Path(folder) / "net.json"
         path = Path(folder) / "c.json"
-        made = run_python("-m", "exactfd", "dim", "784,256,256,10", "--seed", seed, "--certificate", path)[0]
-        checked = run_python("-m", "exactfd", "check", path)[0]
-        yield ["784,256,256,10", path.stat().st_size / 1e6, made, checked, checked / made]
+        for name, net in [*networks, *degenerate(seed)]:
+            net.save(source)
+            made, megabytes, output = run_python("-m", "exactfd", "dim", source, "--certificate", path)
+            checked = run_python("-m", "exactfd", "check", path)[0]
+            size = path.stat().st_size / 1e6
+            yield [name, output.splitlines()[0], made, round(megabytes), size, checked, checked / made]
 
 
 def trained(folder: Path, seconds: float) -> Iterator[list[object]]:
-    for name in TRAINED:
-        net = fd.load(folder / name, activation="relu" if name.endswith((".safetensors", ".pth")) else None)
-        start, budget = time.process_time(), Budget(seconds)
-        walls = WallSearch(net, net.inner_box())
+    for name, box in [*((name, None) for name in TRAINED), *ON_A_BOX]:
+        net = fd.load(folder / name, activation="relu" if name.endswith(WEIGHTS_ALONE) else None).contrasts
+        start = time.process_time()
+        budget = Budget(seconds)
+        walls = WallSearch(net, net.inner_box(box))
         while budget.remaining and walls.lower < net.architecture_bound:
             walls.advance(budget)
+        name += " on a box" if box else ""
         yield [name, f"{walls.lower:,}", f"{net.architecture_bound:,}", time.process_time() - start]
 
 
@@ -94,13 +126,14 @@ def trained(folder: Path, seconds: float) -> Iterator[list[object]]:
 @click.option(
     "--networks", type=click.Path(exists=True, path_type=Path), help="A folder of trained networks."
 )
-@click.option("--seconds", default=8.0, help="The budget for each trained network.")
+@click.option("--seconds", default=60.0, help="The budget for each trained network.")
 def main(seed: int, count: int, networks: Path | None, seconds: float) -> None:
     fd.dimension(fd.Network.random((6, 12, 12, 1)))  # warm up
     header = ["architecture", "at the bound", "exactfd, s", "recipe, s", "ratio, geometric mean", "least"]
     print_table(header, against_the_recipe(range(seed, seed + count)))
     print_table(["architecture", "exactfd dim", "wall, s", "peak MB"], against_width(seed))
-    print_table(["certificate", "MB", "dim, s", "check, s", "ratio"], checking(seed))
+    header = ["network", "exactfd dim", "wall, s", "peak MB", "certificate, MB", "check, s", "ratio"]
+    print_table(header, with_certificates(seed))
     if networks:
         print_table(
             ["network", "lower bound by walls", "architecture bound", "s"], trained(networks, seconds)

@@ -12,6 +12,7 @@ from exactfd.network import Network
 from exactfd.rank.effective import EffectiveDimension
 from exactfd.rank.evidence import IndependentRows, RowRelations
 from exactfd.rank.result import Dimension
+from exactfd.rank.routes.shallow import DistinctWalls
 from exactfd.rank.univariate import ShallowDimension
 
 
@@ -72,6 +73,8 @@ def _lower(found: Any, circuit: Network, places: list[int] | None, witnesses: bo
         return {"rule": "zero"}
     if isinstance(found, ShallowDimension):
         return {"rule": "breakpoints"}
+    if isinstance(found, DistinctWalls):
+        return {"rule": "distinct walls"}
     if isinstance(found, IndependentRows):
         return spell_rows(found, circuit, places, witnesses)
     return spell_walls(found)

@@ -74,8 +74,8 @@ class RowRelations:
 class Evidence:
     """`box` and `points` are in the user's units.
 
-    `lower` is None for 0, `IndependentRows`, a `WallEvidence` or a `ShallowDimension`. `upper` is None for
-    the architecture bound, `KernelVectors`, `RowRelations` or that `ShallowDimension`.
+    `lower` is None for 0, `IndependentRows`, `WallEvidence`, `DistinctWalls` or a `ShallowDimension`.
+    `upper` is None for the architecture bound, `KernelVectors`, `RowRelations` or that `ShallowDimension`.
     """
 
     net: Network

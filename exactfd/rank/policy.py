@@ -22,6 +22,7 @@ from exactfd.rank.reports import Limited, Route
 from exactfd.rank.routes.batch import batch_span
 from exactfd.rank.routes.breakpoints import by_breakpoints
 from exactfd.rank.routes.enumeration import Enumeration
+from exactfd.rank.routes.shallow import by_distinct_walls, has_one_hidden_layer
 from exactfd.rank.routes.span import Span, Support
 from exactfd.rank.scheduling import Entrant, for_work, race
 
@@ -49,6 +50,10 @@ SIDE_SHARE = 1 / 4  # of the work, for the route that is not expected to win
 FEW_INPUTS = 8  # with more, even the first regions are slow to come
 OVERDUE = 10  # times its expected cost: an enumeration that takes longer gets the search beside it
 NEAR = 0.97  # of the architecture bound: if the walls stopped further off, rows will not reach it either
+
+# One hidden layer: comparing its walls in integers, or the search.
+WIDE = 200  # neurons: the search's cost grows with their cube, and is then a tenth of a second
+WIDE_FOR_INPUTS = 2  # neurons for each input, since the comparison's cost grows with the weights
 
 # Lower or upper bound, in the search.
 PATIENCE = 8  # the upper bound gets up to so many times the work of a round of the walls
@@ -115,6 +120,10 @@ class Strategy:
         elif univariate.applies(self.net):
             yield from by_breakpoints(self.question, self.budget)
         else:
+            if has_one_hidden_layer(self.net) and self.net.hidden >= max(
+                WIDE, WIDE_FOR_INPUTS * self.net.inputs
+            ):
+                yield from by_distinct_walls(self.question, self.budget)
             yield from self.by_regions_or_walls()
 
     def by_regions_or_walls(self) -> Route:

@@ -7,7 +7,16 @@ from collections.abc import Callable
 from typing import Any
 
 from exactfd.checker.question import Question
-from exactfd.checker.rules import breakpoints, ceiling, dependencies, kernel, rows, walls, zero
+from exactfd.checker.rules import (
+    breakpoints,
+    ceiling,
+    dependencies,
+    distinct_walls,
+    kernel,
+    rows,
+    walls,
+    zero,
+)
 
 Rule = Callable[[Question, Any], int]
 
@@ -15,6 +24,7 @@ LOWER_BOUNDS: dict[str, Rule] = {
     "zero": zero.lower_bound,
     "rows": rows.lower_bound,
     "walls": walls.lower_bound,
+    "distinct walls": distinct_walls.lower_bound,
     "breakpoints": breakpoints.lower_bound,
 }
 UPPER_BOUNDS: dict[str, Rule] = {

@@ -140,7 +140,7 @@ class BlockRanks:
 
         outputs = np.flatnonzero(short[self.partition.output_block])
         entries = (self.partition.sizes[self.partition.output_block[outputs]] + 32).sum()
-        order = np.argsort(self._rng.random(len(pieces.step)) - pieces.novel / 2)
+        order = self._best_for_outputs(pieces) if len(outputs) else outputs
         products = len(outputs) * self.net.products
         order = order[
             : min(_ENTRIES // max(entries, 1), _OUTPUT_PRODUCTS // max(products, 1)) + _FEWEST_PIECES
@@ -153,6 +153,16 @@ class BlockRanks:
         joined = Candidates(*map(np.concatenate, zip(across, within, strict=True)))
         novel = np.concatenate([novel, np.ones(len(alone), bool)])
         return joined.take(np.argsort(2 * joined.block - novel, kind="stable"))
+
+    def _best_for_outputs(self, pieces: LinePieces) -> np.ndarray:
+        """The pieces in order. First comes one for each gate that was on at no witness of an output."""
+        merits = self._rng.random(len(pieces.step)) + pieces.novel / 2
+        found = [self.found[block] for block in self.partition.output_block.tolist() if block in self.found]
+        regions = sorted({witness.first for own in found[-1:] for witness in own.witnesses})
+        if regions and len(merits):
+            lacking = pieces.gates[:, ~self.sample.gates[regions].any(axis=0)]
+            merits[lacking.argmax(axis=0)[lacking.any(axis=0)]] += 2
+        return np.argsort(-merits)
 
     def _settle_plain(self, batch: _Batch, left: np.ndarray, budget: Budget) -> None:
         """Fill plain blocks with one witness each, which needs no linear algebra."""

@@ -101,7 +101,8 @@ class SegmentChooser:
         starts = running_starts(np.array([len(sources) for sources in by_wall], np.int64))
         slides = Slides(points, units, starts, np.concatenate([np.zeros(0, np.int64), *by_wall]))
         start, stop, which = slide(self.standardised, slides, rng, budget)
-        aimed = np.zeros((len(which), self.net.gates), bool)
+        start, stop = _joined((start, stop), self._around(self._recent(1)))  # there may be no other
+        aimed = np.zeros((len(start), self.net.gates), bool)
         aimed[np.arange(len(which)), gates[which]] = True
         return self.standardised.ends(start, stop), aimed
 

@@ -274,3 +274,16 @@ def test_wide_networks_with_neurons_that_have_no_wall(architecture, depth, chang
     net = altered(architecture, depth, change)
     walls = searched(net, rounds=4)
     assert walls.lower == dimension and accepted(net, walls)
+
+
+def test_sliding_finds_witnesses_in_the_corners_of_a_box(blocks_alone):
+    """Each second-layer neuron is on only where most of its sources with a positive weight are."""
+    rng = np.random.default_rng(0)
+    first = rng.normal(-0.3, 1, (24, 100))
+    second = rng.normal(-0.5, 1, (8, 24))
+    net = Network([(first, np.zeros(24)), (second, np.full(8, -20.0)), (rng.normal(size=(1, 8)), [0])])
+    walls = searched(net, (0, 1), rounds=1)
+    before = walls.lower
+    for _ in range(3):
+        walls._absorb(walls._slid(Budget()), Budget())
+    assert walls.lower > before and accepted(net, walls, (0, 1))

@@ -33,9 +33,8 @@ def dimension_certificate(result: Dimension) -> Json:
     circuit = evidence.circuit
     places = _places_in_claim(result)
     upper = _upper(result, circuit, places)
-    # Where the checker must list all regions anyway, it needs no witness of any.
-    lists_regions = upper["rule"] == "dependencies" or (upper["rule"] == "kernel" and "facts" not in upper)
-    witnesses = not lists_regions and not isinstance(result, EffectiveDimension)
+    # These make the checker list all regions anyway, so that it needs no witness of any.
+    witnesses = upper["rule"] != "dependencies" and not isinstance(result, EffectiveDimension)
     lower = _lower(evidence.lower, circuit, places, witnesses)
     return document("dimension", _claim(result), {"lower": lower, "upper": upper})
 

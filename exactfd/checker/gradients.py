@@ -11,6 +11,7 @@ import numpy as np
 from exactfd.checker.algebra import inner_products, reduce, zeros
 from exactfd.checker.circuit import Circuit
 from exactfd.checker.layers import DenseLayer, Layer, SparseLayer
+from exactfd.checker.matrices import SparseMatrix
 from exactfd.checker.reading import need
 
 _PRODUCTS_AT_ONCE = 1 << 22  # bounds the memory that the rows of a sparse layer take
@@ -82,17 +83,21 @@ class Frozen:
         return total
 
     def _sparse_rows(self, hs: Passes, gs: Passes, columns: np.ndarray) -> np.ndarray:
-        """What the layers that are not dense add to these columns."""
+        """What the sparse layers add to these columns, which hold all their parameters, in order."""
         rows = zeros(len(hs[0]), len(columns), self.p)
         for layer, h, g in zip(self.circuit.layers, hs, gs, strict=False):
-            if not isinstance(layer, SparseLayer) or not len(layer.free_entries):
+            if not isinstance(layer, SparseLayer) or not len(layer.free_terms.terms):
                 continue
-            units = layer.matrix.rows[layer.free_entries]
-            sources = layer.matrix.columns[layer.free_entries]
-            uses = layer.uses(self.circuit.parameters).map(partial(self.residues, layer))
-            at_once = 1 + _PRODUCTS_AT_ONCE // (len(units) + self.circuit.parameters)
+            terms, starts, units, sources = layer.free_terms
+            places = np.searchsorted(columns, layer.parameters[terms])
+            coefficients = self.residues(layer, layer.coefficients)
+            collect = SparseMatrix(
+                (len(columns), len(terms)), places, np.arange(len(terms)), terms, coefficients
+            )
+            at_once = 1 + _PRODUCTS_AT_ONCE // (len(units) + len(columns))
             for start in range(0, len(rows), at_once):
                 some = slice(start, start + at_once)
-                products = reduce(g[some, units] * h[some, sources], self.p)
-                rows[some] = reduce(rows[some] + uses.apply(products, self.p)[:, columns], self.p)
+                products = reduce(g[some].take(units, axis=1) * h[some].take(sources, axis=1), self.p)
+                sums = reduce(np.add.reduceat(products, starts, axis=1), self.p)
+                rows[some] = reduce(rows[some] + collect.apply(sums, self.p), self.p)
         return rows

@@ -3,9 +3,11 @@
 Its first `gated` units have a ReLU, and the others pass z on as it is.
 """
 
+import hashlib
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +19,15 @@ FIXED = -1  # in the place of a parameter's number
 
 Variation = dict[int, Vector]
 """The change of a layer's matrix along a vector of parameters: by unit, and then by source."""
+
+
+class FreeTerms(NamedTuple):
+    """The entries that hold a parameter, grouped by term: those of terms[i] begin at starts[i]."""
+
+    terms: np.ndarray
+    starts: np.ndarray
+    units: np.ndarray
+    sources: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,15 +182,11 @@ class SparseLayer(Layer):
         return Groups(self.parameters[self.matrix.terms])
 
     @cached_property
-    def free_entries(self) -> np.ndarray:
-        """The entries of the matrix that hold a parameter."""
-        return np.flatnonzero((self.parameters != FIXED)[self.matrix.terms])
-
-    def uses(self, parameters: int) -> SparseMatrix:
-        """The coefficient of each of so many parameters in each of the free entries."""
-        terms = self.matrix.terms[self.free_entries]
-        shape = (parameters, len(terms))
-        return SparseMatrix(shape, self.parameters[terms], np.arange(len(terms)), terms, self.coefficients)
+    def free_terms(self) -> FreeTerms:
+        terms = np.flatnonzero(self.parameters != FIXED)
+        entries, which = Groups(self.matrix.terms).members(terms)
+        present, starts = np.unique(which, return_index=True)
+        return FreeTerms(terms[present], starts, self.matrix.rows[entries], self.matrix.columns[entries])
 
     def variation(self, vector: Vector) -> Variation:
         entries, which = self.by_parameter.members(list(vector))
@@ -204,7 +211,7 @@ class SparseLayer(Layer):
 
     def spell_for_digest(self) -> str:
         places = (self.matrix.rows, self.matrix.columns, self.matrix.terms, self.parameters)
-        spelled = [part.astype("<i4").tobytes().hex() for part in places]
+        spelled = [hashlib.sha256(part.astype("<i4")).hexdigest() for part in places]
         spelled += map(spell_for_digest, (self.coefficients, self.matrix.table))
         return f"{self.width} {self.gated} {'/'.join(spelled)}"
 

@@ -1,6 +1,6 @@
 """The rule `breakpoints`: the dimension of a (1, n, 1) network, from the order of its neurons' roots.
 
-A subspace of the affine functions of x is a set of labels of lines: one label, or more for the whole plane.
+A subspace of the affine functions of x is a set of labels of lines: none, one, or two for the plane.
 """
 
 from bisect import bisect_left, bisect_right
@@ -17,6 +17,9 @@ from exactfd.checker.measures import Counts, Data, Law
 from exactfd.checker.question import Question
 from exactfd.checker.reading import Fields, need
 
+_Space = frozenset[int]
+
+_ZERO: _Space = frozenset()
 _CONSTANTS = frozenset({-1})  # a label from 0 up is the number of the root at which the line vanishes
 _PLANE = frozenset({-1, -2})
 
@@ -95,32 +98,39 @@ def _rank(line: shallow.Line, cells: list[int]) -> int:
     """Over these cells, in increasing order. Jump j is cells[j] less cells[j - 1]."""
     if not cells:
         return 0
-    always = set(_CONSTANTS if line.output.has_bias else ())
+    always = _CONSTANTS if line.output.has_bias else _ZERO
     for w, b, v in zip(line.w, line.b, line.v, strict=True):
         if w == 0 and b > 0:
-            always |= _PLANE if v else _CONSTANTS
-    rising: dict[int, set[int]] = defaultdict(set)
-    falling: dict[int, set[int]] = defaultdict(set)
+            always = _sum(always, _PLANE if v else _CONSTANTS)
+    rising: dict[int, _Space] = {}
+    falling: dict[int, _Space] = {}
     for number, root in enumerate(line.roots):
         jump = bisect_right(cells, number)
         for u in root.neurons:
+            own = _PLANE if line.hidden.has_bias and line.v[u] else frozenset({number})
             switching = rising if line.w[u] > 0 else falling
-            switching[jump] |= _PLANE if line.hidden.has_bias and line.v[u] else {number}
-    always |= rising[0] | falling[len(cells)]
+            switching[jump] = _sum(switching[jump], own) if jump in switching else own
+    always = _sum(always, rising.pop(0, _ZERO), falling.pop(len(cells), _ZERO))
     rank = 0
     for jump in range(1, len(cells)):
-        rank += _size(rising[jump] | falling[jump])
-        always |= _intersection(rising[jump], falling[jump])
-    return rank + _size(always)
+        up = rising.get(jump, _ZERO)
+        down = falling.get(jump, _ZERO)
+        if up and down:
+            rank += len(_sum(up, down))
+            always = _sum(always, _intersection(up, down))
+        else:
+            rank += len(up or down)
+    return rank + len(always)
 
 
-def _size(space: set[int]) -> int:
-    return min(len(space), 2)
+def _sum(*spaces: _Space) -> _Space:
+    lines = _ZERO.union(*spaces)
+    return _PLANE if len(lines) > 1 else lines
 
 
-def _intersection(first: set[int], second: set[int]) -> set[int]:
-    if _size(first) == 2:
+def _intersection(first: _Space, second: _Space) -> _Space:
+    if first == _PLANE:
         return second
-    if _size(second) == 2:
+    if second == _PLANE:
         return first
     return first & second

@@ -129,5 +129,5 @@ def _cancel(changes: list[_Change], columns: int) -> bool:
     amounts = Rationals.joined([change.amounts for change in changes]).numerators
     order = np.lexsort((multipliers, positions))
     differs = (np.diff(positions[order]) != 0) | (np.diff(multipliers[order]) != 0)
-    starts = np.flatnonzero([True, *differs.tolist()])
+    starts = np.flatnonzero(np.append(True, differs))
     return not np.add.reduceat(amounts[order], starts).any()

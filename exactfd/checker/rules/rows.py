@@ -32,8 +32,9 @@ def lower_bound(question: Question, proof: Any) -> int:
     need(0 < len(rows) <= circuit.parameters, "there are no rows, or more rows than parameters")
     frozen = Frozen(circuit, p)
     passes = frozen.passes(*map(np.array, zip(*rows, strict=True)))
-    # The Gram matrix is the smaller, but modulo a prime it can be singular although the rows are independent.
-    if circuit.parameters > 2 * len(rows) and rank(frozen.gram(*passes), p) == len(rows):
+    # Modulo a prime, the Gram matrix can be singular although the rows are independent.
+    gram_is_sooner = circuit.chain or circuit.parameters > 2 * len(rows)
+    if gram_is_sooner and rank(frozen.gram(*passes), p) == len(rows):
         return len(rows)
     found = rank(frozen.rows(*passes), p)
     need(found == len(rows), f"the {len(rows)} rows have rank {found}")

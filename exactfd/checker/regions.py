@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from flint import fmpq
 
+from exactfd.checker import programs
 from exactfd.checker.algebra import MAX_ENTRIES, row_keys
 from exactfd.checker.box import Box, Side
 from exactfd.checker.cells import cells
@@ -24,13 +25,18 @@ class Regions(NamedTuple):
 def regions_in_groups(circuit: Circuit, domain: Box) -> Iterator[Regions]:
     """Each region once."""
     seen: set[bytes] = set()
-    for found in cells(circuit, domain):
-        signs = found.signs
+    for signs in _signs_of_cells(circuit, domain):
         patterns = circuit.patterns(signs)
         row_of = dict(zip(row_keys(patterns), range(len(patterns)), strict=True))
         new = [row for key, row in row_of.items() if key not in seen]
         seen.update(row_of)
         yield Regions(patterns[new], smooth(circuit, signs[new]))
+
+
+def _signs_of_cells(circuit: Circuit, domain: Box) -> Iterator[np.ndarray]:
+    if programs.has_many_corners(domain):
+        return (np.array([signs], np.int8) for signs in programs.signs_of_cells(circuit, domain))
+    return (found.signs for found in cells(circuit, domain))
 
 
 def all_regions(circuit: Circuit, domain: Box) -> Regions:

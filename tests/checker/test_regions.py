@@ -6,11 +6,17 @@ import numpy as np
 import pytest
 
 import exactfd as fd
-from exactfd.certificates import regions_certificate
-from exactfd.checker import cells, check_value, cones
+from exactfd.certificates import dimension_certificate, regions_certificate
+from exactfd.checker import cells, check_value, cones, programs
 from tests import reference, reference_graphs
 from tests.cases import random_case
 from tests.graphs import GRAPHS, random_graph_case
+
+
+@pytest.fixture(params=["cones", "programs"])
+def method(request, monkeypatch):
+    if request.param == "programs":
+        monkeypatch.setattr(programs, "_MANY_BOUNDED", -1)
 
 
 def assert_count(net, box, count, nonsmooth):
@@ -19,7 +25,7 @@ def assert_count(net, box, count, nonsmooth):
 
 
 @pytest.mark.parametrize("seeds", [range(60), pytest.param(range(60, 3000), marks=pytest.mark.slow)])
-def test_degenerate_chains(seeds):
+def test_degenerate_chains(seeds, method):
     for seed in seeds:
         net, box = random_case(seed)
         smooth = [reference.is_smooth(net, signs) for signs in reference.regions(net, box)]
@@ -27,7 +33,7 @@ def test_degenerate_chains(seeds):
 
 
 @pytest.mark.parametrize("seeds", [range(60), pytest.param(range(60, 3000), marks=pytest.mark.slow)])
-def test_degenerate_graphs(seeds):
+def test_degenerate_graphs(seeds, method):
     for seed in seeds:
         net, box = random_graph_case(seed)
         found = fd.regions(net, box)
@@ -63,3 +69,23 @@ def test_walls_that_meet_or_nearly_meet(seed, nudge):
     net = fd.Network([(drawn(7, 3), drawn(7)), (drawn(6, 7), drawn(6)), (drawn(1, 6), None)])
     found = fd.regions(net)
     assert_count(net, None, len(found), found.nonsmooth)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_programs_where_many_walls_meet(seed, monkeypatch):
+    monkeypatch.setattr(programs, "_MANY_BOUNDED", -1)
+    rng = np.random.default_rng(seed)
+    net = fd.Network([(rng.integers(-1, 2, (6, 4)), None), (rng.integers(-1, 2, (3, 6)), None)], True)
+    box = "0:1,-1:1,-inf:0,-inf:inf"
+    found = fd.regions(net, box)
+    assert_count(net, box, len(found), found.nonsmooth)
+
+
+def test_a_small_box_in_many_inputs():
+    net = fd.Network.random((64, 16, 16, 1))
+    box = ("0.49", "0.51")
+    count = len(fd.regions(net, box))
+    assert count > 1
+    assert_count(net, box, count, 0)
+    assert not check_value(regions_certificate(net, box, count - 1, 0))
+    assert check_value(dimension_certificate(fd.dimension(net, box)))

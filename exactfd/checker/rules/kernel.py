@@ -14,6 +14,7 @@ from exactfd.checker.facts.cases import Facts
 from exactfd.checker.facts.cubes import Cube
 from exactfd.checker.facts.unused import without_effect
 from exactfd.checker.numbers import Vector
+from exactfd.checker.programs import has_many_corners
 from exactfd.checker.question import Question
 from exactfd.checker.reading import Fields, Rejected, indices, need
 from exactfd.checker.rules.directions import unused_parameters, verified_direction
@@ -79,7 +80,8 @@ def _coarse_cells_may_do(question: Question) -> bool:
     circuit = question.circuit
     all_count = question.batch is None and question.measure is None and not question.smooth_only
     has_maxima = (circuit.parents >= 0).any()
-    return all_count and not has_maxima and not question.is_listed
+    has_rays = not has_many_corners(question.domain)
+    return all_count and has_rays and not has_maxima and not question.is_listed
 
 
 def _scalings(circuit: Circuit, p: int) -> Iterator[Vector]:

@@ -11,9 +11,10 @@ from flint import fmpq, fmpq_mat
 
 from exactfd.core.budget import Budget
 from exactfd.errors import InputError, OutOfBudget
+from exactfd.formats import read_points
 from exactfd.geometry import region_at, regions
 from exactfd.geometry.faces import complex as face_complex
-from exactfd.network import Network
+from exactfd.network import Network, load
 from tests import reference_graphs
 from tests.cases import CASES, random_case
 from tests.graphs import GRAPHS, random_graph_case
@@ -192,3 +193,10 @@ def test_limits(monkeypatch):
     monkeypatch.setattr(face_complex, "MAX_FACE_BYTES", 10_000)
     with pytest.raises(InputError, match="smaller box"):
         _ = regions(net).f_vector
+
+
+@pytest.mark.slow
+def test_the_solver_does_not_stall_where_few_gates_are_on(networks):
+    image = read_points(networks / "mnist_30x3_points.npy.gz")[0]
+    region = region_at(load(networks / "mnist_256x2.onnx"), image, budget=200)
+    assert region.nearest_wall(Budget()).gate in {facet.gate for facet in region.inequalities}

@@ -174,7 +174,8 @@ class _Search:
         net = problem.net
         sampling = Sampling(problem), _SAMPLING_SHARE
         if np.count_nonzero(~(problem.on | problem.off)) <= _FEW_GATES:
-            return [sampling, (Listing(problem), 1), (Splitting(problem), _SIDE_SHARE)]
+            listing_share = _SIDE_SHARE if net.inputs > _FEW_INPUTS else 1 / _SIDE_SHARE
+            return [sampling, (Listing(problem), listing_share), (Splitting(problem), 1)]
         if net.inputs > _FEW_INPUTS:
             return [(Sampling(problem), _SIDE_SHARE), (Splitting(problem), 1)]
         if not zonotopes.within_reach(problem.model.layers):

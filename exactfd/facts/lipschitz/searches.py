@@ -29,7 +29,7 @@ from exactfd.geometry import stream
 MAX_NODES = 3_000_000  # waiting in one search: about a gigabyte
 _SAMPLE_PRODUCTS = 2e7  # in one round of random points
 _MOST_POINTS = 512  # in one round
-_LEAF_REGIONS = 500_000  # by Zaslavsky's bound: listing so many costs about as much as halving further
+_LEAF_REGIONS = 4_000_000  # by Zaslavsky's bound, far above the truth. Smaller boxes repeat many regions
 _FINEST = 1 << 8  # a radius below which rounding hides any gain
 _PROVER_TURN = 2e7  # operations to decide whether a node's gates occur together, before it is split anyway
 

@@ -29,6 +29,7 @@ _MAX_ENTRIES = 1 << 27  # pivots times columns, of four bytes each
 _FEWEST_REGIONS = 8  # offered between two draws of the kernel vector, while few rows are new
 _MOST_REGIONS = 128  # and while most are
 _PRODUCTS = 1 << 29  # between two looks at the clock
+_PATTERNS = 2000  # enough to see which parameters are in use
 _HELD = 1 << 22  # entries of block rows at once
 
 
@@ -71,8 +72,7 @@ class SchurComplement:
         self._rng = rng
         self._gap = self.net.architecture_bound - blocks.rank
         self._limit = most_columns(blocks)
-        columns, spare = self._open_parameters()
-        self._moving = columns[-self._limit :]  # the last cost least
+        self._moving, spare = self._open_parameters()
         self.state = Reduced(Echelon(len(self._moving), self.p), self._moving, spare, ())
         self._stages = self._independent_runs()
         self._moves: list[_Moves] = []  # one for each stage that is solved
@@ -143,6 +143,11 @@ class SchurComplement:
         first, second = np.array(sorted(pairs), np.int64).reshape(-1, 2).T
         touched = _on_at_both_ends(self.net, self.sample.gates[first] | self.sample.gates[second])
         order = partition.columns
+        if (is_open & touched).sum() > self._limit:
+            # The last cost least. Those that no region has used would only take up room.
+            gates = self.sample.gates
+            is_open &= _on_at_both_ends(self.net, gates[:: len(gates) // _PATTERNS + 1])
+            is_open[order[is_open[order]][: -self._limit]] = False
         return order[(is_open & touched)[order]], order[(is_open & ~touched)[order]]
 
     def _independent_runs(self) -> list[list[int]]:

@@ -257,9 +257,10 @@ def _entries_of(
             entries = entry_of_term[marked]
             units = np.searchsorted(layer.starts, entries, side="right") - 1
             sources = layer.sources[entries]
-        is_unit = sources < layer.fan_in
-        targets.append(partition.unit_offsets[depth] + units[is_unit])
-        reads.append(partition.unit_offsets[depth - 1] + sources[is_unit])
+        reaches_a_wall = partition.first_wall[partition.units_of(depth)][units] < partition.unit_offsets[-1]
+        kept = reaches_a_wall & (sources < layer.fan_in)
+        targets.append(partition.unit_offsets[depth] + units[kept])
+        reads.append(partition.unit_offsets[depth - 1] + sources[kept])
     return np.concatenate(targets), np.concatenate(reads)
 
 

@@ -125,6 +125,15 @@ def test_blocks_alone_reach_the_bound_of_a_convolutional_network(body, way, bloc
     assert accepted(net, walls)
 
 
+def test_positions_that_nothing_reads(way, blocks_alone):
+    """The pool leaves out the filter's last position, and one filter before it is never on."""
+    s = Sketch((1, 7))
+    x = s.relu(s.convolution(s.input, [[[1, 2]], [[0, 0]]], [0, -1]))
+    net = s.network(s.linear(s.max_pool(s.filters(x, 1, 2), 3), 1))
+    walls = searched(net, rounds=3)
+    assert 0 < walls.lower < net.architecture_bound and accepted(net, walls)
+
+
 def test_a_pruned_first_layer_needs_no_rows(blocks_alone):
     s = Sketch(40)
     mask = np.random.default_rng(0).random((6, 40)) < 0.5

@@ -276,6 +276,13 @@ def test_wide_networks_with_neurons_that_have_no_wall(architecture, depth, chang
     assert walls.lower == dimension and accepted(net, walls)
 
 
+def test_a_complement_that_must_choose_its_columns_takes_whole_neurons(monkeypatch):
+    monkeypatch.setattr(schur, "_MAX_COLUMNS", 100)
+    net = altered("300,20,20,2", 1, zeroed)
+    walls = searched(net)
+    assert walls.lower == 2 * 21 and accepted(net, walls)
+
+
 def test_sliding_finds_witnesses_in_the_corners_of_a_box(blocks_alone):
     """Each second-layer neuron is on only where most of its sources with a positive weight are."""
     rng = np.random.default_rng(0)

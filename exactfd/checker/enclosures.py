@@ -63,9 +63,11 @@ class Enclosure(NamedTuple):
         lower = centre & (1 << _HALF) - 1
         own_upper = self.centre >> _HALF
         own_lower = self.centre & (1 << _HALF) - 1
-        product = own_upper * upper + np.right_shift(own_upper * lower + own_lower * upper, _HALF)
-        by_own_error = ((self.radius >> _COARSE) + 1) * ((abs(centre) + radius >> _BITS - _COARSE) + 1)
-        by_its_error = ((radius >> _COARSE) + 1) * ((abs(self.centre) >> _BITS - _COARSE) + 1)
+        mixed: np.ndarray = own_upper * lower + own_lower * upper
+        product = own_upper * upper + (mixed >> _HALF)
+        size: np.ndarray = abs(centre) + radius
+        by_own_error = ((self.radius >> _COARSE) + 1) * ((size >> _BITS - _COARSE) + 1)
+        by_its_error = ((radius >> _COARSE) + 1) * ((np.abs(self.centre) >> _BITS - _COARSE) + 1)
         return Enclosure(product, by_own_error + by_its_error + 2)
 
     def transposed(self) -> "Enclosure":

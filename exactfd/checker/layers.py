@@ -211,7 +211,7 @@ class SparseLayer(Layer):
 
     def spell_for_digest(self) -> str:
         places = (self.matrix.rows, self.matrix.columns, self.matrix.terms, self.parameters)
-        spelled = [hashlib.sha256(part.astype("<i4")).hexdigest() for part in places]
+        spelled = [hashlib.sha256(part.astype("<i4").data).hexdigest() for part in places]
         spelled += map(spell_for_digest, (self.coefficients, self.matrix.table))
         return f"{self.width} {self.gated} {'/'.join(spelled)}"
 

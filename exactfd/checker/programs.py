@@ -1,4 +1,4 @@
-"""Every cell, by a linear program for each gate. It is for boxes that have too many corners to list."""
+"""Every cell, by a linear program for each gate. It is for domains that have too many corners to list."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -12,11 +12,15 @@ from exactfd.checker.circuit import Circuit
 from exactfd.checker.numbers import Rationals
 from exactfd.checker.simplex import where_positive
 
-_MANY_BOUNDED = 10  # inputs; past that, one cut of a box tries more pairs of corners than programs cost
+_MANY_DOUBLINGS = 10  # past that, one cut of a box tries more pairs of corners than programs cost
 
 
-def has_many_corners(domain: Box) -> bool:
-    return sum(side.is_bounded for side in domain.sides) > _MANY_BOUNDED
+def has_many_corners(circuit: Circuit, domain: Box) -> bool:
+    """A bounded input doubles the corners. So does an endless one, if only a unit with no gate can cut it."""
+    first = circuit.layers[0]
+    bounded = sum(side.is_bounded for side in domain.sides)
+    endless = sum(side.is_whole for side in domain.sides)
+    return bounded + min(endless, first.width - first.gated) > _MANY_DOUBLINGS
 
 
 class _Cell(NamedTuple):

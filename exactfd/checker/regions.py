@@ -34,7 +34,7 @@ def regions_in_groups(circuit: Circuit, domain: Box) -> Iterator[Regions]:
 
 
 def _signs_of_cells(circuit: Circuit, domain: Box) -> Iterator[np.ndarray]:
-    if programs.has_many_corners(domain):
+    if programs.has_many_corners(circuit, domain):
         return (np.array([signs], np.int8) for signs in programs.signs_of_cells(circuit, domain))
     return (found.signs for found in cells(circuit, domain))
 

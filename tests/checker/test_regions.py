@@ -16,7 +16,7 @@ from tests.graphs import GRAPHS, random_graph_case
 @pytest.fixture(params=["cones", "programs"])
 def method(request, monkeypatch):
     if request.param == "programs":
-        monkeypatch.setattr(programs, "_MANY_BOUNDED", -1)
+        monkeypatch.setattr(programs, "_MANY_DOUBLINGS", -1)
 
 
 def assert_count(net, box, count, nonsmooth):
@@ -73,7 +73,7 @@ def test_walls_that_meet_or_nearly_meet(seed, nudge):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_programs_where_many_walls_meet(seed, monkeypatch):
-    monkeypatch.setattr(programs, "_MANY_BOUNDED", -1)
+    monkeypatch.setattr(programs, "_MANY_DOUBLINGS", -1)
     rng = np.random.default_rng(seed)
     net = fd.Network([(rng.integers(-1, 2, (6, 4)), None), (rng.integers(-1, 2, (3, 6)), None)], True)
     box = "0:1,-1:1,-inf:0,-inf:inf"
@@ -89,3 +89,10 @@ def test_a_small_box_in_many_inputs():
     assert_count(net, box, count, 0)
     assert not check_value(regions_certificate(net, box, count - 1, 0))
     assert check_value(dimension_certificate(fd.dimension(net, box)))
+
+
+def test_few_gates_after_a_wide_layer_with_none():
+    rng = np.random.default_rng(0)
+    linear = (rng.integers(-3, 4, (30, 40)), None, False)
+    net = fd.Network([linear, (rng.integers(-3, 4, (3, 30)), [1, 2, 3]), ([[1, 1, 1]], None)])
+    assert_count(net, None, 2**3, 0)

@@ -80,7 +80,7 @@ def _coarse_cells_may_do(question: Question) -> bool:
     circuit = question.circuit
     all_count = question.batch is None and question.measure is None and not question.smooth_only
     has_maxima = (circuit.parents >= 0).any()
-    has_rays = not has_many_corners(question.domain)
+    has_rays = not has_many_corners(circuit, question.domain)
     return all_count and has_rays and not has_maxima and not question.is_listed
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from exactfd.core.algebra import Echelon
 from exactfd.core.budget import Budget
 from exactfd.core.passes.modular import Frozen
+from exactfd.jacobian.gauge import choose_gauge
 from exactfd.rank.walls.evidence import NO_OUTPUT, WallWitness
 from exactfd.rank.walls.partition import LEFT_OUT, NO_BLOCK, Partition
 from exactfd.rank.walls.pieces import LinePieces
@@ -49,17 +50,13 @@ class BlockRanks:
     """Takes from the pieces of segments those witnesses that raise a rank."""
 
     def __init__(
-        self,
-        partition: Partition,
-        frozen: Frozen,
-        gauge: np.ndarray,
-        sample: RegionSample,
-        rng: np.random.Generator,
+        self, partition: Partition, frozen: Frozen, sample: RegionSample, rng: np.random.Generator
     ) -> None:
         self.partition = partition
         self.sample = sample
         self.net = partition.net
         self.found: dict[int, BlockRank] = {}
+        gauge = choose_gauge(frozen)
         self.full = partition.sizes - np.bincount(partition.block_of[gauge], minlength=len(partition))
         """The rank that each block can reach: each symmetry takes one from the first block that it moves."""
         self.full[LEFT_OUT] = 0

@@ -51,17 +51,15 @@ def cross(
         roots[own] = _roots(net, depth, units, ends, segments[own], at_ends[:, own], clearance[own], budget)
     found = (roots > clearance) & (roots < 1 - clearance)
 
-    steps = blocks.sample.standardised.steps(
-        np.column_stack([roots - clearance, roots + clearance])[found].ravel()
-    )
+    either_side = np.column_stack([roots - clearance, roots + clearance])[found]
+    steps = blocks.sample.standardised.steps(either_side.ravel())
     segments = segments[found].repeat(2)
     walls = np.column_stack([np.full(found.sum(), NO_WALL), walls[found]]).ravel()
     patterns = [gates]
     for part in _parts(net, len(steps)):
         budget.spend(len(steps[part]) * pass_work(net.layers))
-        patterns.append(
-            floats.pattern(net, list(floats.forward(net, points_on(ends, segments[part], steps[part]))))
-        )
+        beside = points_on(ends, segments[part], steps[part])
+        patterns.append(floats.pattern(net, list(floats.forward(net, beside))))
     return LinePieces(
         ends,
         segment=np.concatenate([np.tile(np.arange(count), 2), segments]),

@@ -12,22 +12,16 @@ from exactfd.core.budget import Budget
 from exactfd.errors import OutOfBudget
 from exactfd.jacobian.gauge import choose_gauge, fix_gauge
 from exactfd.network import Network
-from exactfd.rank.walls.blocks import WITNESSES, BlockRanks
-from exactfd.rank.walls.crossing import cross
+from exactfd.rank.walls.batches import PieceBatches
+from exactfd.rank.walls.blocks import BlockRanks
 from exactfd.rank.walls.evidence import WallBlock, WallEvidence
 from exactfd.rank.walls.partition import Partition
 from exactfd.rank.walls.pieces import LinePieces
 from exactfd.rank.walls.rows import faithful_reduction
 from exactfd.rank.walls.sample import NO_REGION, RegionSample
 from exactfd.rank.walls.schur import SchurComplement, is_affordable, most_columns
-from exactfd.rank.walls.segments import SegmentChooser
 from exactfd.rank.walls.standardised import StandardisedNetwork
-from exactfd.rank.walls.walking import LineWalker
 
-_FIRST_SEGMENTS = 48  # most walls are then crossed some twenty times
-_BATCH_ENTRIES = 1 << 25  # the most gates of pieces in one batch, which also bounds its time
-_FEWEST_BATCHES = 3  # in a round
-_MOST_BATCHES = 12  # the round then takes a few seconds
 _SAMPLE_PRODUCTS = 1 << 29  # spent in a first batch on proving patterns that are merely novel
 _SAMPLE_BYTES = 1 << 28  # of patterns, past which only those that raise a rank are kept
 _GAUGE_PATTERNS = 20_000  # enough to see which sources are settled
@@ -35,12 +29,6 @@ _SMALL = 1000  # parameters: the Schur complement at once then costs less than a
 _SLOW = 16  # take the complement once the gap would take the blocks so many batches
 _DEARER = 250_000  # and one more for so much of the gap times the parameters, which is what it costs
 _PATIENCE = 6  # batches with no gain, before a large network's complement is taken
-_MANY_INPUTS = 32  # with fewer, a wall has no room to slide along
-_MOST_WALKED = 1000  # gates: with more, of which each block has many, only chosen walls are crossed
-_WALLS_OF_A_BLOCK = 4  # what counts as many
-_CROSSED_PRODUCTS = 1 << 27  # the segments of a batch, times the products of a pass
-_MOST_EXTRA = 32  # crossings for a block that keeps gaining nothing
-_FEWEST_CROSSED = 16  # segments: two for each of a block's witnesses
 
 
 class WallSearch:
@@ -60,25 +48,12 @@ class WallSearch:
         self.net = net
         self.stalled = False
         self._rng = np.random.default_rng(seed)
-        self._standardised = StandardisedNetwork(net, domain)
-        self._sample = RegionSample(self._standardised, domain, smooth_only)
-        self._segments = SegmentChooser(self._sample, self._rng)
+        self._sample = RegionSample(StandardisedNetwork(net, domain), domain, smooth_only)
         self._frozen = faithful_reduction(net)
-        partition = Partition(net)
-        self._blocks = BlockRanks(
-            partition, self._frozen, choose_gauge(self._frozen), self._sample, self._rng
-        )
+        self._blocks = BlockRanks(Partition(net), self._frozen, self._sample, self._rng)
+        self._batches = PieceBatches(self._blocks, self._rng)
         self._complement: SchurComplement | None = None
-        walks = net.gates <= max(_MOST_WALKED, _WALLS_OF_A_BLOCK * len(partition))
-        self._walker = LineWalker(self._standardised) if walks else None
-        self._rounds = 0
-        self._walking_rate = 0.0  # the gain of the last such batch, for its work
-        self._sliding_rate = np.inf
         self._idle = 0  # batches in a row that gave the blocks nothing
-        self._pieces_each = net.gates / 2 + 1  # of a segment, as last seen
-        self._tries = np.zeros(
-            len(partition), np.int64
-        )  # for each block, the batches in a row that gave it nothing
 
     @property
     def lower(self) -> int:
@@ -108,7 +83,7 @@ class WallSearch:
     def add(self, points: np.ndarray) -> None:
         """Take in exact inner points. The next round uses their regions, and searches around them."""
         regions = self._sample.add_points(np.asarray(points).reshape(-1, self.net.inputs))
-        self._segments.leads += regions[regions != NO_REGION].tolist()
+        self._batches.segments.leads += regions[regions != NO_REGION].tolist()
 
     def sift(self, gates: np.ndarray, point: Callable[[int], np.ndarray], budget: Budget) -> bool:
         """Take in those of some regions that raise the rank, if there is a complement yet; and say if so."""
@@ -125,12 +100,12 @@ class WallSearch:
         """One round, or as much of it as the budget allows. It ends early at the architecture bound."""
         before = self.lower
         with contextlib.suppress(OutOfBudget), np.errstate(all="ignore"):
-            for _ in range(self._batches_in_a_round()):
+            for _ in range(self._batches.in_a_round()):
                 if self._is_done:
                     break
                 budget.check()
-                self._batch(budget)
-            self._rounds += 1
+                self._take_batch(budget)
+            self._batches.rounds += 1
         self.stalled = self.lower == before
 
     def evidence(self) -> WallEvidence:
@@ -162,80 +137,10 @@ class WallSearch:
     def _is_done(self) -> bool:
         return self.lower == self.net.architecture_bound and len(self._sample) > 0
 
-    @property
-    def _most_pieces(self) -> int:
-        """In one batch. Each also has some fixed cost."""
-        return _BATCH_ENTRIES // (self.net.gates + self.net.inputs + 256)
-
-    @property
-    def _segments_wanted(self) -> int:
-        """In each of the fewest batches of this round."""
-        return _FIRST_SEGMENTS << min(self._rounds, 20)
-
-    def _batches_in_a_round(self) -> int:
-        if self._walker is None:
-            return _FEWEST_BATCHES
-        splits = max(1, int(self._segments_wanted * self._pieces_each) // self._most_pieces)
-        return min(_FEWEST_BATCHES * splits, _MOST_BATCHES)
-
-    def _batch(self, budget: Budget) -> None:
-        """Slide, where that is possible, if it has lately gained more for its work than walking."""
-        before = self.lower
-        start = budget.work
-        can_slide = self.net.inputs > _MANY_INPUTS and self._rounds > 0 and self._complement is None
-        slides = can_slide and self._sliding_rate >= self._walking_rate
-        if self._walker is None:
-            pieces = self._crossed(budget)
-        elif slides:
-            pieces = self._slid(budget)
-        else:
-            pieces = self._walked(self._walker, budget)
-        self._absorb(pieces, budget)
-        rate = (self.lower - before) / (budget.work - start)
-        if slides:
-            self._sliding_rate = rate
-        else:
-            self._walking_rate = rate
-        if not rate:  # then the other way has its turn
-            self._sliding_rate = -1.0 if slides else np.inf
-
-    def _slid(self, budget: Budget) -> LinePieces:
-        chosen = self._short_blocks()
-        ends, aimed = self._segments.for_sliding(self._blocks, chosen, budget)
-        return cross(ends, aimed, self._blocks, WITNESSES * chosen, self._rng, budget)
-
-    def _short_blocks(self) -> np.ndarray:
-        """A mask of as many as fit in a batch, preferring those that lack much and still gain."""
-        missing = self._blocks.shortfall()
-        odds = missing * self._rng.random(len(missing)) / (1 + self._tries) ** 2
-        chosen = np.zeros(len(missing), bool)
-        chosen[np.argsort(-odds)[: self._most_pieces // WITNESSES + 1]] = True
-        chosen &= missing > 0
-        self._tries[chosen] += 1
-        return chosen
-
-    def _walked(self, walker: LineWalker, budget: Budget) -> LinePieces:
-        fitting = int(self._most_pieces / (self._pieces_each + 8))
-        count = min(self._segments_wanted, fitting, _BATCH_ENTRIES // 16 // self.net.inputs) + 1
-        start, stop = self._segments.for_walking(count, self._blocks, walker, budget)
-        pieces = walker.walk(
-            start, stop, min(2 * self._most_pieces, 4 * count * (self.net.gates + 1)), budget
-        )
-        self._pieces_each = len(pieces.step) / (pieces.segment.max(initial=0) + 1)
-        return pieces
-
-    def _crossed(self, budget: Budget) -> LinePieces:
-        missing = self._blocks.shortfall()
-        # Aiming is dear, and a block that was never tried gains from any segment.
-        was_tried = (self._tries > 0) | (missing < self._blocks.full)
-        chosen = self._short_blocks()
-        count = min(max(_CROSSED_PRODUCTS // (self.net.products + 1), _FEWEST_CROSSED), _FIRST_SEGMENTS)
-        ends, aimed = self._segments.for_crossing(count, self._blocks, chosen & was_tried, budget)
-        quota = np.minimum(1 + missing // WITNESSES, WITNESSES) + np.minimum(2 * self._tries, _MOST_EXTRA)
-        return cross(ends, aimed, self._blocks, quota * chosen, self._rng, budget)
-
-    def _absorb(self, pieces: LinePieces, budget: Budget) -> None:
+    def _take_batch(self, budget: Budget) -> None:
         """A large network's blocks go first, since they often leave nothing for other patterns to do."""
+        start = budget.work
+        pieces = self._batches.next(self._complement is None, budget)
         is_small = self.net.parameters <= _SMALL
         if is_small:
             self._keep_novel(pieces, budget)
@@ -244,7 +149,7 @@ class WallSearch:
             before = self._blocks.shortfall()
             self._blocks.absorb(pieces, budget, once=is_small)
             gains = before - self._blocks.shortfall()
-            self._tries[gains > 0] = 0
+            self._batches.record(gains, budget.work - start)
             gain = int(gains.sum())
             self._idle = 0 if gain else self._idle + 1
         if self._is_done:
@@ -261,7 +166,7 @@ class WallSearch:
         """The upper bound guesses its facts from these patterns, and later segments start at them."""
         sample = self._sample
         if self.gates.size < _SAMPLE_BYTES:
-            affordable = (_SAMPLE_PRODUCTS << min(self._rounds, 3)) // sample.cost + 1
+            affordable = (_SAMPLE_PRODUCTS << min(self._batches.rounds, 3)) // sample.cost + 1
             sample.add_pieces(pieces, np.flatnonzero(pieces.novel)[-affordable:], budget)
         if not len(sample):
             sample.add_points(_middle(sample.domain, self._rng))
@@ -272,7 +177,7 @@ class WallSearch:
         room = most_columns(self._blocks)
         if not gap or not room:
             return False
-        if not is_affordable(self.net) or (self._walker is None and gap > room):
+        if not is_affordable(self.net) or (not self._batches.walks and gap > room):
             is_degenerate = self._blocks.rank <= room  # so few pivots make it cheap
             return self._idle >= (1 if is_degenerate else _PATIENCE)
         if not gain:

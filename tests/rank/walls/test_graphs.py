@@ -9,7 +9,7 @@ from exactfd.core.algebra import primes
 from exactfd.core.budget import Budget
 from exactfd.core.tensor import Tensor
 from exactfd.jacobian import RowSpace
-from exactfd.rank.walls import WallSearch, search
+from exactfd.rank.walls import WallSearch, batches
 from tests import reference_graphs
 from tests.graphs import GRAPHS, Sketch, random_graph_case
 from tests.rank.walls.support import accepted, searched
@@ -18,8 +18,8 @@ from tests.rank.walls.support import accepted, searched
 @pytest.fixture(params=["walking", "crossing"])
 def way(request, monkeypatch):
     if request.param == "crossing":
-        monkeypatch.setattr(search, "_MOST_WALKED", -1)
-        monkeypatch.setattr(search, "_WALLS_OF_A_BLOCK", -1)
+        monkeypatch.setattr(batches, "_MOST_WALKED", -1)
+        monkeypatch.setattr(batches, "_WALLS_OF_A_BLOCK", -1)
     return request.param
 
 

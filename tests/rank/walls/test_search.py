@@ -292,5 +292,5 @@ def test_sliding_finds_witnesses_in_the_corners_of_a_box(blocks_alone):
     walls = searched(net, (0, 1), rounds=1)
     before = walls.lower
     for _ in range(3):
-        walls._absorb(walls._slid(Budget()), Budget())
+        walls._blocks.absorb(walls._batches._slid(Budget()), Budget())
     assert walls.lower > before and accepted(net, walls, (0, 1))

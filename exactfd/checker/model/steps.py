@@ -10,7 +10,7 @@ from flint import fmpq
 
 from exactfd.checker.model.forms import CONSTANT, NOTHING, Forms
 from exactfd.checker.model.stages import Stages
-from exactfd.checker.model.tensors import Shape, Tensor, check_block, flattened, read_shape
+from exactfd.checker.model.tensors import Shape, Tensor, check_block, flattened, read_name, read_shape
 from exactfd.checker.model.windows import Window
 from exactfd.checker.numbers import Rationals, rational
 from exactfd.checker.reading import Fields, flag, index, indices_or_none, need, step, tag, text
@@ -53,7 +53,7 @@ def run_steps(network: Fields, input_shape: Shape, tensors: dict[str, Tensor]) -
 def _read_step(value: Any) -> Fields:
     kind = _KINDS[tag(value, "kind", *_KINDS)]
     fields = Fields(value, f"kind name sources {kind.required}", kind.optional)
-    fields.read("name", text)
+    fields.read("name", read_name)
     sources = fields.each("sources", text)
     need(sources, "it has no source")
     need(kind.joins or len(sources) == 1, "it has more than one source")

@@ -62,7 +62,7 @@ def _named_tensor(value: Any) -> tuple[str, Tensor]:
         kept = np.array(indices(mask, 2), bool)
         need(not values.numerators[~kept].any(), "a value is not 0 where the mask is")
         free &= kept
-    return fields.read("name", text), Tensor(shape, values, free, constant, 0)
+    return fields.read("name", read_name), Tensor(shape, values, free, constant, 0)
 
 
 def _contents(fields: Fields) -> tuple[Shape, Rationals]:
@@ -74,6 +74,11 @@ def _contents(fields: Fields) -> tuple[Shape, Rationals]:
         return shape, Rationals.read(flat)
     shape = fields.read("shape", read_shape)
     return shape, fields.read(given[0], _decoded, _ENCODINGS[given[0]], math.prod(shape))
+
+
+def read_name(value: Any) -> str:
+    need(text(value) and value.isprintable(), "expected a name that can be printed")
+    return value
 
 
 def read_shape(value: Any) -> Shape:

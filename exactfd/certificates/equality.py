@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING
 
 from exactfd.certificates.document import Json, box_field, document, numbers, write
 from exactfd.certificates.facts import spell_facts
-from exactfd.checker.orthants import MAX_RAYS
 from exactfd.core.files import PathLike
 from exactfd.errors import InputError
 
@@ -27,12 +26,6 @@ def comparison_certificate(result: "Comparison") -> Json:
     """
     if result.equal is None:
         raise InputError("a comparison that is undecided has no certificate")
-    bounded = 0 if result.listed is None else sum(None not in side for side in result.listed.sides)
-    if 1 << bounded > MAX_RAYS:
-        raise InputError(
-            f"this equality has no certificate: it rests on the regions of a box in {bounded} inputs, "
-            f"and the checker lists them only up to {MAX_RAYS:,} corners"
-        )
     first, second = result.networks
     networks = {"first": first.to_json(), "second": second.to_json()}
     if not result.equal:

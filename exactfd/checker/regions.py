@@ -25,7 +25,7 @@ class Regions(NamedTuple):
 def regions_in_groups(circuit: Circuit, domain: Box) -> Iterator[Regions]:
     """Each region once."""
     seen: set[bytes] = set()
-    for signs in _signs_of_cells(circuit, domain):
+    for signs in signs_in_groups(circuit, domain):
         patterns = circuit.patterns(signs)
         row_of = dict(zip(row_keys(patterns), range(len(patterns)), strict=True))
         new = [row for key, row in row_of.items() if key not in seen]
@@ -33,7 +33,8 @@ def regions_in_groups(circuit: Circuit, domain: Box) -> Iterator[Regions]:
         yield Regions(patterns[new], smooth(circuit, signs[new]))
 
 
-def _signs_of_cells(circuit: Circuit, domain: Box) -> Iterator[np.ndarray]:
+def signs_in_groups(circuit: Circuit, domain: Box) -> Iterator[np.ndarray]:
+    """Those of every cell."""
     if programs.has_many_corners(circuit, domain):
         return (np.array([signs], np.int8) for signs in programs.signs_of_cells(circuit, domain))
     return (found.signs for found in cells(circuit, domain))

@@ -18,7 +18,9 @@ class SparseSpan(Generic[Reason]):
 
     def __init__(self, net: Network, p: int) -> None:
         self.p = p
-        self._echelon = scaling_span(net, p) if net.is_chain else _invariances(net, p)
+        # A ReLU of 0 is never on, so the unit vectors of its outgoing weights will span its scaling. Added
+        # before them, the scalings of a zeroed layer fill the echelon form.
+        self._echelon = scaling_span(net, p, zero_relus=False) if net.is_chain else _invariances(net, p)
         self._reasons: list[Reason] = []
 
     @property
@@ -46,7 +48,7 @@ def _invariances(net: Network, p: int) -> SparseEchelon:
     return echelon
 
 
-def scaling_span(net: Network, p: int) -> SparseEchelon:
+def scaling_span(net: Network, p: int, zero_relus: bool = True) -> SparseEchelon:
     """A chain may have millions of parameters, so a neuron's scaling is written out only if it is needed."""
     matrices = [residues(layer.matrix[:, : layer.block], p) for layer in net.chain()]
 
@@ -66,7 +68,7 @@ def scaling_span(net: Network, p: int) -> SparseEchelon:
                 deferred[net.parameter_offsets[depth] + u * matrix.shape[1] + lead] = partial(
                     scaling, depth, u
                 )
-            else:
+            elif zero_relus or not net.layers[depth].gates:
                 zero_neurons.append((depth, u))
     echelon = SparseEchelon(p, deferred)
     for neuron in zero_neurons:

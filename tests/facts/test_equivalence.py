@@ -241,16 +241,13 @@ def test_a_channel_is_merged_into_one_that_is_read_at_other_positions():
     assert simplified(s.network(s.dense(s.reshape(x, -1), [[1, 0, 0, 1]]))).gates == 2
 
 
-def test_no_certificate_is_written_that_the_checker_could_not_follow():
+def test_an_equality_that_needs_the_regions_of_a_box_in_many_inputs():
     def net(order):
         s = Sketch(18)
         a, b, c = (s.dense(s.input, [np.arange(18) % 3 == i]) for i in order)
         return s.network(s.maximum(s.maximum(a, b), c))
 
-    result = fd.compare(net([0, 1, 2]), net([2, 1, 0]), (0, 1))
-    assert result.equal
-    with pytest.raises(fd.InputError, match="18 inputs"):
-        comparison_certificate(result)
+    assert certified(fd.compare(net([0, 1, 2]), net([2, 1, 0]), (0, 1)))
 
 
 def test_biases_that_an_exporter_merged_do_not_stop_it():

@@ -6,13 +6,13 @@ import numpy as np
 from flint import fmpq
 
 from exactfd.checker.algebra import unit_vectors
-from exactfd.checker.cells import cells
 from exactfd.checker.facts.cases import Facts
 from exactfd.checker.facts.normal_form import Form, Variables, combination
 from exactfd.checker.model.slices import restricted
 from exactfd.checker.network import Network
 from exactfd.checker.numbers import Rationals, rationals, spell
 from exactfd.checker.reading import Fields, need, step
+from exactfd.checker.regions import signs_in_groups
 
 _SPELLED = 8  # coordinates of a point
 
@@ -59,8 +59,8 @@ class EqualClaim(_Pair):
         with step("cutting the domain"):
             circuit, domain = variables.circuit_of(forms)
             outputs = unit_vectors(range(circuit.outputs), circuit.outputs + 1)
-            for found in cells(circuit, domain):
-                for signs in found.signs:
+            for group in signs_in_groups(circuit, domain):
+                for signs in group:
                     maps = circuit.pull_back(outputs, len(circuit.layers) - 1, signs > 0)
                     need(not maps.any(), "the outputs differ on a region")
 

@@ -35,8 +35,7 @@ class Comparison:
     """`equal` is proved either way, or is None. Where it is False, the two networks differ at `point`.
 
     The `domain` is the part of the box that neither network clamps away. `proofs` has, for each network, the
-    proofs of the stable gates that an equality rests on. If it rests on regions too, `listed` is the box of
-    the inputs that those depend on.
+    proofs of the stable gates that an equality rests on.
     """
 
     equal: bool | None
@@ -45,7 +44,6 @@ class Comparison:
     domain: Box
     notes: tuple[str, ...] = ()
     proofs: tuple[tuple[Proof, ...], tuple[Proof, ...]] = field(default=((), ()), compare=False)
-    listed: Box | None = field(default=None, compare=False)
 
     def __bool__(self) -> bool:
         return self.equal is True
@@ -100,7 +98,6 @@ class Search:
         self.stable = [StableGates(part.net, part.domain) for part in self.parts]
         self.equal: bool | None = None
         self.point: Point | None = None
-        self.listed: Box | None = None
         self._notes: list[str] = []
         self._limit = ""
         self._tried = [0, 0]  # of each prover's witnesses
@@ -113,9 +110,7 @@ class Search:
             reasons = {Ending.OUT_OF_BUDGET: "the budget ended", Ending.INTERRUPTED: "interrupted"}
             notes.append(f"no point was found where they differ, but {reasons.get(ending, self._limit)}")
         first, second = (own.proofs() if self.equal else () for own in self.stable)
-        return Comparison(
-            self.equal, self.point, self.nets, self.domain, tuple(notes), (first, second), self.listed
-        )
+        return Comparison(self.equal, self.point, self.nets, self.domain, tuple(notes), (first, second))
 
     def run(self) -> None:
         self._try_random_points(first=True)
@@ -182,7 +177,6 @@ class Search:
                     self._differ_near(rest, block.point(start + nonzero[0] // len(basis)))
                     return
                 yield
-        self.listed = box
         self.equal = True
 
     def _differ_near(self, rest: Residual, centre: np.ndarray) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from exactfd.core.budget import Budget
 from exactfd.core.circuit import Circuit
+from exactfd.core.layer import DenseLayer
 from exactfd.core.numbers import fractions
 from exactfd.core.passes import exact, floats
 from exactfd.geometry.inequalities import frozen_forms
@@ -119,6 +120,11 @@ def on_walls(
 
 def first_wall(net: Circuit, pattern: np.ndarray, suspects: np.ndarray, varying: Any = slice(None)) -> int:
     """The first of the suspect gates whose form depends on a `varying` input, once all are frozen; or -1."""
+    suspects = suspects.copy()
+    for depth, layer in enumerate(net.layers):
+        own = suspects[net.gates_of(depth)]
+        if isinstance(layer, DenseLayer) and own.any():  # the neurons of a zeroed layer need no exact form
+            own[own] = layer.magnitudes[own, :-1].any(axis=1)
     for gates, forms, _ in frozen_forms(net, pattern > 0, np.flatnonzero(suspects)):
         sloping = gates[(forms[:, :-1][:, varying] != 0).any(axis=1)]
         if len(sloping):

@@ -120,9 +120,8 @@ class Strategy:
         elif univariate.applies(self.net):
             yield from by_breakpoints(self.question, self.budget)
         else:
-            if has_one_hidden_layer(self.net) and self.net.hidden >= max(
-                WIDE, WIDE_FOR_INPUTS * self.net.inputs
-            ):
+            is_wide = self.net.hidden >= max(WIDE, WIDE_FOR_INPUTS * self.net.inputs)
+            if is_wide and has_one_hidden_layer(self.net):
                 yield from by_distinct_walls(self.question, self.budget)
             yield from self.by_regions_or_walls()
 

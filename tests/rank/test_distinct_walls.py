@@ -1,4 +1,5 @@
 import random
+from itertools import islice
 
 import pytest
 
@@ -6,6 +7,7 @@ import exactfd as fd
 from exactfd.certificates import dimension_certificate
 from exactfd.checker import check_value
 from exactfd.core.budget import Budget
+from exactfd.rank.policy import Strategy
 from exactfd.rank.question import Question
 from exactfd.rank.routes.shallow import by_distinct_walls
 from tests import reference
@@ -27,7 +29,7 @@ def test_the_count_is_never_too_high_and_the_checker_finds_the_same():
     exact = 0
     for seed in range(150):
         net, box = degenerate(random.Random(seed))
-        for report in by_distinct_walls(Question.pose(net, box), Budget()):
+        for report in islice(by_distinct_walls(Question.pose(net, box), Budget()), 1):
             true = reference.dimension(net, box)
             assert report.value <= true, seed
             exact += report.value == true
@@ -39,7 +41,8 @@ def test_the_count_is_never_too_high_and_the_checker_finds_the_same():
 
 
 @pytest.mark.parametrize("architecture", ["2,10000,1", "3,500,4"])
-def test_one_wide_layer_is_proved(architecture):
+def test_one_wide_layer_is_proved_with_no_search(architecture, monkeypatch):
+    monkeypatch.delattr(Strategy, "by_regions_or_walls")
     net = fd.Network.random(architecture)
     result = fd.dimension(net, budget=None)
     assert result.value == net.architecture_bound and check_value(dimension_certificate(result)).valid

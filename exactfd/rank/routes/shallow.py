@@ -15,7 +15,7 @@ from exactfd.core.box import Box
 from exactfd.core.budget import Budget
 from exactfd.network import Network
 from exactfd.rank.question import Question
-from exactfd.rank.reports import AtLeast, Route
+from exactfd.rank.reports import AtLeast, Doing, Route
 
 _WORK_OF_A_WEIGHT = 1500  # operations, in Python's integers
 
@@ -40,6 +40,7 @@ def by_distinct_walls(question: Question, budget: Budget) -> Route:
     for wall, is_read in zip(walls, np.any(last.weights != 0, axis=0), strict=True):
         count += bool(is_read) and repeats[wall] == 1 and _passes_through(wall, question.domain)
     yield AtLeast(count * (hidden.block + last.width - 1) + last.width * last.has_bias, DistinctWalls)
+    yield Doing("comparing walls")
 
 
 def _primitive(row: list[int]) -> tuple[int, ...]:

@@ -70,6 +70,11 @@ SIDES = {
     "local": [(policy, "MAX_ROWS", 0), (kernel, "_JOINT_PRIMES", 1), (kernel, "_FEW", 0)],
     "relations": [(policy, "MAX_COLUMNS", 0)],
 }
+# What only large batches get by default: the Schur complement, with the other proofs or without them.
+COMPLEMENTS = {
+    "complement": [(policy, "COMPLEMENT_START", -math.inf)],
+    "complement alone": [(policy, "_cheapest_first", lambda _: []), (policy, "COMPLEMENT_START", -math.inf)],
+}
 # What only large networks get by default.
 NARROW = {
     "support": [
@@ -87,7 +92,7 @@ NARROW = {
 def only(side):
     """Leave just one way to the upper bound."""
     with ExitStack() as stack:
-        for patch in (SIDES | NARROW | {"search": []})[side]:
+        for patch in (SIDES | COMPLEMENTS | NARROW | {"search": []})[side]:
             stack.enter_context(mock.patch.object(*patch))
         yield
 
@@ -117,7 +122,7 @@ def trial(seed, graph=False):
         assert {region.pattern for region in fd.regions(net, box)} == set(reference.regions(net, box))
         result = fd.dimension(net, box, zeros=zeros)
     else:
-        with only(rng.choice(list(SIDES)) if route == "batch" else route):
+        with only(rng.choice([*SIDES, *COMPLEMENTS]) if route == "batch" else route):
             result = fd.dimension(net, None if points else box, points, zeros)
     if expected is None:
         assert result.value is None and result.lower == 0

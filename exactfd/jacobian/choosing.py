@@ -25,9 +25,11 @@ class Chooser:
     """
 
     def __init__(self, space: RowSpace, known: Sequence[Vector]) -> None:
-        self.size, p = space.net.parameters, space.p
+        p = space.p
+        self.size = space.net.parameters
         self.form, self.used = space.without_unused()
-        self.free, self.pivots = self.used[self.form.free], self.used[self.form.pivots]
+        self.free = self.used[self.form.free]
+        self.pivots = self.used[self.form.pivots]
         self.place = np.full(self.size, -1)
         self.place[self.free] = np.arange(len(self.free))
         self.tails = np.ascontiguousarray(self.form.tail.T)
@@ -51,7 +53,9 @@ class Chooser:
 
     def choose(self, columns: np.ndarray, keep: bool = True) -> tuple[np.ndarray, np.ndarray]:
         """The new vectors other than units, and each one's own column. Without `keep` they stay new."""
-        p, own = self.form.p, self.place[columns][self.place[columns] >= 0]
+        p = self.form.p
+        places = self.place[columns]
+        own = places[places >= 0]
         within = Echelon(len(own), p)
         if len(own):
             outside = np.ones(self.size, bool)
@@ -62,7 +66,8 @@ class Chooser:
             return np.zeros((0, self.size), np.uint32), within.free
         values = np.zeros((len(within.free), len(self.free)), np.uint32)
         values[:, own] = within.kernel()
-        fresh = (self.taken if keep else copy(self.taken)).add(values)
+        taken = self.taken if keep else copy(self.taken)
+        fresh = taken.add(values)
         vectors = np.zeros((fresh.sum(), self.size), np.uint32)
         vectors[:, self.free] = values[fresh]
         vectors[:, self.pivots] = (p - matmul(values[fresh], self.tails, p)) % p
@@ -73,13 +78,16 @@ class Lifter:
     """Lifts kernel vectors of a row space, by solving for them again in its own rows modulo other primes."""
 
     def __init__(self, space: RowSpace, points: np.ndarray | None = None, denominator: int = 1) -> None:
-        self.space, self.basis, self.points = space, space.basis, points
+        self.space = space
+        self.basis = space.basis
+        self.points = points
         self._fresh = primes(space.net.denominator, denominator, random=Random(space.p))
         self._networks: dict[int, Frozen] = {}
 
     def lift(self, vectors: np.ndarray, free: np.ndarray, budget: Budget) -> Iterator[list[Vector]]:
         """`vectors` and `free` are as `lift_kernel` takes them."""
-        basis, space = self.basis, self.space
+        basis = self.basis
+        space = self.space
         rows: np.ndarray | None = None
 
         def solve(q: int, columns: np.ndarray) -> Echelon:
@@ -89,9 +97,8 @@ class Lifter:
                 rows = np.flatnonzero(entries.any(axis=1))
                 if 2 * len(columns) < len(rows):
                     rows = rows[Echelon(len(columns), space.p).add(entries[rows], budget)]
-            budget.count(
-                len(rows) * (space.net.products + len(columns)) + _RESIDUE_WORK * space.net.parameters
-            )
+            budget.count(_RESIDUE_WORK * space.net.parameters)
+            budget.count(len(rows) * (space.net.products + len(columns)))
             x = basis.x[rows] if self.points is None else self.points[basis.index[rows]]
             matrix = self._networks[q].rows(
                 basis.gates[rows], residues(x, q), residues(basis.y[rows], q), columns

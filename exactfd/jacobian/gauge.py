@@ -11,23 +11,24 @@ from exactfd.jacobian.parameters import columns_by_layer, scaling
 
 
 def choose_gauge(
-    frozen: Frozen, gates: np.ndarray | None = None, used: np.ndarray | None = None
+    frozen: Frozen, gates: np.ndarray | None = None, used: np.ndarray | None = None, biases: bool = True
 ) -> np.ndarray:
     """As many of the `used` parameters as the directions can set freely, each as early as it can be.
 
-    In a chain the directions are the neurons' scalings, and the patterns `gates` guide the choice.
+    In a chain the directions are the neurons' scalings, and the patterns `gates` guide the choice. In any
+    other network each layer's `biases` come first, or else last. A bias is used whenever its unit is, so few
+    kernel vectors move it, except those that shift a unit that is always on.
     """
     net = frozen.net
     if net.is_chain:
         return _by_neuron(frozen, np.ones((1, net.gates), bool) if gates is None else gates, used)
-    # Biases come first in each layer, since one is used whenever its unit is, so few kernel vectors move it.
     is_bias = np.zeros(net.parameters + 1, bool)
     for depth in range(len(net.layers)):
         layer = net.sparse(depth)
         is_bias[layer.parameters[layer.terms[layer.sources == layer.fan_in]]] = True
     allowed = np.arange(net.parameters) if used is None else used
     depths = np.searchsorted(net.parameter_offsets, allowed, side="right")
-    order = allowed[np.lexsort((~is_bias[allowed], depths))]
+    order = allowed[np.lexsort((is_bias[allowed] != biases, depths))]
     return order[_restricted(frozen, order).pivots]
 
 

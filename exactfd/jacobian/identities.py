@@ -8,15 +8,16 @@ import numpy as np
 
 from exactfd.core.algebra.sparse import Vector
 from exactfd.core.budget import Budget
-from exactfd.core.layer import DenseLayer
-from exactfd.core.numbers import fractions
+from exactfd.core.layer import DenseLayer, SparseLayer
+from exactfd.core.numbers import over_common_denominator
 from exactfd.jacobian.patterns import Cube, Patterns
 from exactfd.jacobian.variation import Variation, integer_row, readers, variation
 from exactfd.network import Network
 
 Neuron = tuple[int, int]
 _STEP_WORK = 10_000  # operations, of one step back or one branch, besides its products
-_PRODUCT_WORK = 60  # of one product of Python integers
+_PRODUCT_WORK = 60  # of one product of Python integers, in an array
+_ENTRY_WORK = 200  # and in a dictionary
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,7 @@ class _Cancellation:
         self.record = record
         self.varying: list[list[int]] = []  # by layer, as far as it is known
         self.dropped: list[Cube] = []
+        self._integer_rows: dict[int, dict[int, Vector]] = {}  # by depth and unit
 
     def stationary_units(self, cube: Cube) -> tuple[Neuron, ...] | None:
         """None if an output varies."""
@@ -149,9 +151,26 @@ class _Cancellation:
             if not form.g and not form.c:
                 if form.k:
                     return False
-            elif form.depth >= 0:
+            elif form.depth < 0:
+                if not self._vanishes_at_points(form):
+                    return False
+            elif self._has_few_points(form):
+                if not self._vanishes_at_values(form):
+                    return False
+            else:
                 pending.append(self._branches(form))
-            elif not self._vanishes_at_points(form):
+        return True
+
+    def _has_few_points(self, form: _Form) -> bool:
+        """Such a form is made to fit its points, and would not cancel before the inputs."""
+        return self.patterns.points is not None and not form.g and form.chosen.bit_count() <= len(form.c)
+
+    def _vanishes_at_values(self, form: _Form) -> bool:
+        """What branching down to the inputs would find, from the layer's own values at each point."""
+        for point in self.patterns.members(form.chosen).tolist():
+            self.budget.spend(_STEP_WORK + _ENTRY_WORK * len(form.c))
+            values = self.patterns.values(self.net, point, form.depth, self.budget)
+            if sum(factor * values[u] for u, factor in form.c.items()) + form.k * values[-1]:
                 return False
         return True
 
@@ -159,30 +178,55 @@ class _Cancellation:
         if self.patterns.points is None:
             return False
         coefficients = {**form.c, self.net.inputs: form.k} if form.k else form.c
-        points = self.patterns.points[self.patterns.members(form.chosen)][:, list(coefficients)]
+        members = self.patterns.members(form.chosen)
+        points = self.patterns.points[members][:, list(coefficients)]
         factors = np.array([*coefficients.values()], dtype=object)
-        return not any(fractions(point) @ factors for point in points[(points != 0).any(axis=1)])
+        for point in points[(points != 0).any(axis=1)]:
+            self.budget.spend(_STEP_WORK + _ENTRY_WORK * len(factors))
+            numerators, _ = over_common_denominator(np.asarray(point))
+            if numerators @ factors:
+                return False
+        return True
 
     def _step(self, form: _Form) -> _Form:
         """One layer back, with everything multiplied by the layer's denominator."""
         depth, g, c, k, chosen, cube = form
         layer = self.net.layers[depth]
         varying = self.varying[depth - 1] if depth and g else []
-        self.budget.spend(_STEP_WORK + _PRODUCT_WORK * (len(c) * layer.longest_row + len(g) * len(varying)))
         if isinstance(layer, DenseLayer):
+            self.budget.spend(
+                _STEP_WORK + _PRODUCT_WORK * (len(c) * layer.longest_row + len(g) * len(varying))
+            )
             weights, denominator = layer.integers
             back = dict(enumerate(np.array([*c.values()], dtype=object).dot(weights[[*c]]))) if c else {}
             gains = {v: sum(factor * weights[u, v] for u, factor in g.items()) for v in varying}
         else:
             denominator = layer.integer_values[1]
-            back = _combination(c, {u: integer_row(layer, u) for u in c})
-            whole = _combination(g, {u: integer_row(layer, u) for u in g}) if varying else {}
+            back = self._combination(c, depth, layer)
+            whole = self._combination(g, depth, layer) if varying else {}
             gains = {v: whole[v] for v in varying if v in whole}
         for u, factor in g.items():
-            for source, value in self.changes[depth].get(u, {}).items():
-                back[source] = back.get(source, 0) + factor * denominator * value
+            change = self.changes[depth].get(u, {})
+            self.budget.count(_ENTRY_WORK * len(change))
+            scaled = factor * denominator
+            for source, value in change.items():
+                back[source] = back.get(source, 0) + scaled * value
         k = k * denominator + back.pop(layer.fan_in, 0)
         return _Form(depth - 1, _nonzero(gains), _nonzero(back), k, chosen, cube)
+
+    def _combination(self, factors: Vector, depth: int, layer: SparseLayer) -> Vector:
+        """Of the layer's rows, in integers."""
+        rows = self._integer_rows.setdefault(depth, {})
+        total: Vector = {}
+        entries = 0
+        for u, factor in factors.items():
+            if u not in rows:
+                rows[u] = integer_row(layer, u)
+            entries += len(rows[u]) + 1
+            for source, value in rows[u].items():
+                total[source] = total.get(source, 0) + factor * value
+        self.budget.spend(_STEP_WORK + _ENTRY_WORK * entries)
+        return total
 
     def _branches(self, form: _Form) -> Iterator[_Form]:
         """The form for each way in which the patterns set the gates that g and c involve."""
@@ -209,14 +253,6 @@ class _Cancellation:
             g = {u: x for u, x in form.g.items() if not off >> u & 1}
             c = {u: x for u, x in form.c.items() if not off >> u & 1}
             yield _Form(form.depth, g, c, form.k, chosen, cube)
-
-
-def _combination(factors: Vector, rows: dict[int, Vector]) -> Vector:
-    total: Vector = {}
-    for u, factor in factors.items():
-        for source, value in rows[u].items():
-            total[source] = total.get(source, 0) + factor * value
-    return total
 
 
 def _nonzero(vector: Vector) -> Vector:

@@ -22,10 +22,18 @@ _FEW = 40
 
 
 class LiftedKernel(NamedTuple):
-    """Integer vectors, a few at a time. The dimension is at most `top`, less one for each verified."""
+    """Integer vectors, a list for each prime. The dimension is at most `top`, less one for each verified."""
 
     top: int
     vectors: Iterator[list[Vector]]
+
+
+class _GaugedBasis(NamedTuple):
+    """Kernel vectors modulo p that are 0 on the parameters `held`, and the identity on those `free`."""
+
+    held: np.ndarray
+    vectors: np.ndarray
+    free: np.ndarray
 
 
 def lifted_kernel(
@@ -36,19 +44,15 @@ def lifted_kernel(
     If the rows were taken at points, `points` has the exact row (x, 1) of each, with this denominator.
     """
     rows, used = space.without_unused()
-    held = choose_gauge(space.frozen, space.basis.gates, used) if space.gauge is None else space.gauge
-    if not is_gauge(space.frozen, held):
-        raise UnluckyPrime
+    kernel = rows.kernel()
+    if space.gauge is not None:
+        gauges = [space.gauge]
+    else:
+        choices = [True] if space.net.is_chain else [True, False]
+        gauges = [choose_gauge(space.frozen, space.basis.gates, used, biases) for biases in choices]
+    bases = (_basis_in_gauge(space, kernel, used, held, budget) for held in gauges)
+    held, vectors, free = min(bases, key=lambda basis: np.count_nonzero(basis.vectors))
     gauge = held[np.isin(held, used)]
-    # Echelon form from the last column makes each vector end as early in the network as it can.
-    order = np.concatenate([gauge, np.setdiff1d(used, gauge)[::-1]])
-    form = Echelon(len(order), space.p)
-    form.add(rows.kernel()[:, np.searchsorted(used, order)], budget)
-    hidden = form.pivots >= len(gauge)
-    free = order[form.pivots[hidden]]
-    vectors = np.zeros((len(free), space.net.parameters), np.uint32)
-    vectors[:, order[form.free]] = form.tail[hidden]
-    vectors[np.arange(len(free)), free] = 1
     lifter = Lifter(space, points, denominator)
 
     def lifted() -> Iterator[list[Vector]]:
@@ -64,6 +68,25 @@ def lifted_kernel(
     return LiftedKernel(space.net.parameters - len(held), lifted())
 
 
+def _basis_in_gauge(
+    space: RowSpace, kernel: np.ndarray, used: np.ndarray, held: np.ndarray, budget: Budget
+) -> _GaugedBasis:
+    """From a basis of the kernel on the `used` parameters."""
+    if not is_gauge(space.frozen, held):
+        raise UnluckyPrime
+    gauge = held[np.isin(held, used)]
+    # Echelon form from the last column makes each vector end as early in the network as it can.
+    order = np.concatenate([gauge, np.setdiff1d(used, gauge)[::-1]])
+    form = Echelon(len(order), space.p)
+    form.add(kernel[:, np.searchsorted(used, order)], budget)
+    hidden = form.pivots >= len(gauge)
+    free = order[form.pivots[hidden]]
+    vectors = np.zeros((len(free), space.net.parameters), np.uint32)
+    vectors[:, order[form.free]] = form.tail[hidden]
+    vectors[np.arange(len(free)), free] = 1
+    return _GaugedBasis(held, vectors, free)
+
+
 def _locally(
     space: RowSpace, lifter: Lifter, gauge: np.ndarray, done: list[Vector], budget: Budget
 ) -> Iterator[list[Vector]]:
@@ -72,7 +95,10 @@ def _locally(
     for columns in _growing_sets(space, chooser):
         if not chooser.left:
             return
-        yield from lifter.lift(*chooser.choose(columns), budget)
+        budget.check()
+        vectors, free = chooser.choose(columns)
+        if len(free):
+            yield from lifter.lift(vectors, free, budget)
 
 
 def _growing_sets(space: RowSpace, chooser: Chooser) -> Iterator[np.ndarray]:

@@ -132,4 +132,6 @@ class Bounds:
             notes.append(f"{self.limit}, so a longer budget cannot close the gap")
         elif self.ending is Ending.OUT_OF_BUDGET:
             notes.append("the budget ended; a longer one may close the gap")
+        elif status == "probable" and self.question.prove:
+            notes.append("a proof would hardly end within the budget; a longer one may close the gap")
         return notes

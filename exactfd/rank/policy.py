@@ -14,6 +14,8 @@ from exactfd.core.box import Box
 from exactfd.core.budget import SECOND, Budget
 from exactfd.geometry.enumeration import changing_gates, needs_programs
 from exactfd.jacobian import RowSpace
+from exactfd.jacobian.complement import complement_work
+from exactfd.jacobian.entries import entries_held
 from exactfd.network import Network
 from exactfd.rank import univariate
 from exactfd.rank.bounds import Bounds
@@ -33,6 +35,8 @@ if TYPE_CHECKING:
 # Memory.
 MAX_COLUMNS = 14_000  # of a dense echelon form, whose kernel can then take 800 MB
 MAX_ROWS = 14_000  # of a Gram matrix, likewise
+MAX_SIDE = 30_000  # the shorter side of a batch's Schur complement, whose elimination then takes 1.8 GB
+MAX_ENTRIES_HELD = 1 << 28  # activations and derivatives of a batch: 1 GB
 MAX_GATES_HELD = 1 << 29  # regions times gates: a byte each, and twice that at the end
 
 # Costs, which only put the routes in order.
@@ -71,9 +75,17 @@ SHRUNK = 0.6  # of the columns: with fewer left in the support, it pays to start
 # Proof or `probable`, for a complete list of rows.
 SECOND_CHOICE = 3  # times its own cost: how long a dearer proof waits for the cheapest one
 PROOF_FIRST = 30  # eliminations' worth of proving, before `probable` is tried
+BATCH_PROOF_FIRST = 3  # for a batch, whose proof is often out of reach
 CHANCE_DEADLINE = 1 / 6  # of the budget: it is tried by then at the latest
 CHANCE_SHARE = 8  # it is of no use unless it ends, so it then has most of the work
-CHANCE_TESTS = 6  # it takes about as long as so many eliminations of a basis
+CHANCE_TESTS = 3  # it takes about as long as so many eliminations of a basis
+LONG_PRIMES = 100  # in a row that lift no vector: the missing ones then have entries of over 1,400 bits
+LONG_ENTRY_WORK = 200_000  # operations, about, to reconstruct and verify one such entry
+
+# A large batch, by its Schur complement.
+COMPLEMENT_START = SECOND / 50  # a smaller question is settled before that is set up
+COMPLEMENT_SHARE = 1 / 2  # of a plain elimination, which a proof may need as well: a dearer one is not tried
+COMPLEMENT_TESTS = 10  # primes that `probable` takes, about
 
 
 def enumeration_work(net: Network, domain: Box, budget: Budget) -> float:
@@ -194,27 +206,46 @@ class Strategy:
         if support is not None:
             by_support = SUPPORT_SHARE * elimination_work(net, net.parameters) + SUPPORT_START
         plain = min(by_rows, by_columns)
-        cheapest = min(plain, by_support)
-        if cheapest == math.inf:
-            sizes = f"{rows:,} rows and {net.parameters:,} columns"
-            if self.question.points is not None:  # regions are left to the search
-                yield Limited(f"the Jacobian has {sizes}, and only {MAX_ROWS:,} of either can be used")
-            yield from span.by_first_rows(MAX_ROWS)
-            return
-        if not self.question.prove and plain == cheapest:
-            yield from span.by_chance(self.bounds, by_rows < by_columns)
-            return
-        proofs = [(by_columns, span.by_kernel(space)), (by_rows, span.by_relations())]
+        costed = [(by_columns, span.by_kernel(space)), (by_rows, span.by_relations())]
         if support is not None and by_support < plain:
-            proofs.append((by_support, span.by_support(support, MAX_COLUMNS)))
-        entrants = []
-        if plain < math.inf:
-            wait = min(PROOF_FIRST * plain + SECOND, CHANCE_DEADLINE * self._deadline)
-            entrants.append(Entrant(self._by_chance(span, plain, by_rows < by_columns), wait, CHANCE_SHARE))
-        for cost, proof in proofs:
-            if cost < math.inf:
-                entrants.append(Entrant(proof, 0 if cost == cheapest else SECOND_CHOICE * cost + QUICK))
-        yield from race(self.budget, *entrants)
+            costed.append((by_support, span.by_support(support, MAX_COLUMNS)))
+        proofs = _cheapest_first(costed)
+        batch = span.rows.points is not None
+        if batch and complement_work(net, len(span.kept)) + COMPLEMENT_START < COMPLEMENT_SHARE * plain:
+            yield from self._by_complement(span, proofs)
+        elif not self.question.prove and plain < math.inf and plain <= by_support:
+            yield from span.by_chance(self.bounds, by_rows < by_columns)
+        elif plain < math.inf:
+            wait = (BATCH_PROOF_FIRST if batch else PROOF_FIRST) * plain + SECOND
+            chance = self._by_chance(span, plain, by_rows < by_columns)
+            yield from self._prove_or_test(span, proofs, Entrant(chance, wait, CHANCE_SHARE))
+        elif proofs:
+            yield from race(self.budget, *proofs)
+        else:
+            yield from span.by_first_rows(MAX_ROWS)
+
+    def _by_complement(self, span: Span, proofs: list[Entrant]) -> Route:
+        """The rank of a large batch modulo one prime, which often is its number of rows. Then the rest."""
+        points = min(len(span.kept), max(MAX_ENTRIES_HELD // entries_held(self.net), 1))
+        start = self.budget.work
+        complement = span.complement(points, MAX_SIDE)
+        whole = complement.complete and points == len(span.kept)
+        if not whole and not proofs:
+            yield Limited("memory holds only a part of this batch's Jacobian")
+        yield from span.by_complement(complement)
+        if not whole:
+            yield from race(self.budget, *proofs)
+            return
+        testing = COMPLEMENT_TESTS * (self.budget.work - start)
+        chance = span.by_random_complements(self.bounds, MAX_SIDE)
+        if not self.question.prove:
+            yield from chance
+        # Tests that cannot end still give an error bound, but they must not crowd out a proof.
+        share = CHANCE_SHARE if testing < self._deadline else 1
+        relations = Entrant(span.by_relations_of(complement, MAX_ROWS))
+        yield from self._prove_or_test(span, [relations, *proofs], Entrant(chance, testing + SECOND, share))
+        if not proofs and not self._is_hopeless(span):
+            yield Limited("a proof would not fit in memory")
 
     def _by_chance(self, span: Span, elimination: float, by_rows: bool) -> Route:
         """Only if it can end in time."""
@@ -223,6 +254,21 @@ class Strategy:
         testing = CHANCE_TESTS * PRODUCT_WORK * rank**3
         if testing + (0 if span.rank == rank > 0 else finding) < self._deadline:
             yield from span.by_chance(self.bounds, by_rows)
+
+    def _prove_or_test(self, span: Span, proofs: list[Entrant], chance: Entrant) -> Route:
+        """The race of the proofs and the random tests, which ends once a value is all that can be had."""
+        wait = min(chance.handicap, CHANCE_DEADLINE * self._deadline)
+        for report in race(self.budget, chance._replace(handicap=wait), *proofs):
+            yield report
+            if self.bounds.probable and self._is_hopeless(span):
+                return
+
+    def _is_hopeless(self, span: Span) -> bool:
+        """Whether the vectors that a batch's proof lacks are too long and too many for the time left."""
+        if span.rows.points is None or span.fruitless_primes < LONG_PRIMES:
+            return False
+        missing = self.bounds.upper - self.bounds.lower
+        return missing * self.bounds.lower * LONG_ENTRY_WORK > self._deadline
 
     def _from_above(self) -> Route:
         """Sparse kernel vectors, and then, once they have had its cost, the whole kernel of the sample."""
@@ -269,6 +315,16 @@ class Strategy:
     def _deadline(self) -> float:
         """About the work that the time left allows. It is infinite if there is no deadline."""
         return self.budget.remaining * SECOND
+
+
+def _cheapest_first(proofs: list[tuple[float, Route]]) -> list[Entrant]:
+    """The proofs that fit in memory. Each is given with its cost, which is infinite if it does not."""
+    cheapest = min(cost for cost, _ in proofs)
+    return [
+        Entrant(proof, 0 if cost == cheapest else SECOND_CHOICE * cost + QUICK)
+        for cost, proof in proofs
+        if cost < math.inf
+    ]
 
 
 def _can_find_support(net: Network) -> bool:

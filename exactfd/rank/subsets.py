@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import chain
 
 import numpy as np
 
@@ -50,7 +51,8 @@ def profile(
     for p in primes(span.net.denominator, rows.denominator) if len(gates) else ():
         with suppress(UnluckyPrime):
             *_, form = rows.eliminate(p, budget)
-            for _ in rows.relations(form, budget):
+            relations = list(chain.from_iterable(rows.lifted_relations(form.kernel(), p, budget)))
+            for _ in rows.verifying(relations, budget):
                 pass
             np.add.at(gains, span.kept[form.pivots // rows.each], 1)
             break

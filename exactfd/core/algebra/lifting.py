@@ -40,12 +40,15 @@ def lift_kernel(
     or a matrix built from them could lead to the same wrong candidate every time.
     """
     pending = np.argsort(np.count_nonzero(basis, axis=1), kind="stable")  # short vectors tend to be small
+    # Entry i lies in `column[i]` of the vector `pending[owner[i]]`. `images` has its residue for each prime.
     owner, column = np.nonzero(basis[pending])
-    images, moduli, due = [basis[pending[owner], column]], [p], 1.0
+    images = [basis[pending[owner], column]]
+    moduli = [p]
+    next_attempt = 1.0
     while True:
         found: dict[int, Vector] = {}
-        if len(moduli) >= due:
-            due = len(moduli) * _GROWTH
+        if len(moduli) >= next_attempt:
+            next_attempt = len(moduli) * _GROWTH
             found = _reconstruct_some(np.array(images).T, moduli, owner, column, budget)
         yield list(found.values())
         if len(found) == len(pending):
@@ -53,25 +56,36 @@ def lift_kernel(
         if found or len(moduli) == 1:
             stays = np.ones(len(pending), bool)
             stays[list(found)] = False
-            images, column = list(np.array(images)[:, stays[owner]]), column[stays[owner]]
-            pending, owner = pending[stays], (np.cumsum(stays) - 1)[owner[stays[owner]]]
-            place = np.zeros(basis.shape[1], np.int64)
-            place[column], place[free] = 1, 0
-            solved = np.flatnonzero(place)
+            entries = stays[owner]
+            new_numbers = np.cumsum(stays) - 1
+            images = [image[entries] for image in images]
+            column = column[entries]
+            owner = new_numbers[owner[entries]]
+            pending = pending[stays]
+            solved = np.setdiff1d(column, free)
             columns = np.concatenate([solved, free[pending]])
+            place = np.zeros(basis.shape[1], np.int64)
             place[columns] = np.arange(len(columns))
-        for q in (q for q in primes if q not in moduli):
-            budget.spend(_PRIME_WORK)
-            space = solve(q, columns)
-            if space.rank > len(solved):
-                raise UnluckyPrime
-            if space.rank == len(solved) and (space.pivots < len(solved)).all():
-                break
+        unused_primes = (q for q in primes if q not in moduli)
+        space = _solve_again(solve, columns, len(solved), unused_primes, budget)
         vectors = space.kernel()
-        moduli.append(q)
+        moduli.append(space.p)
         images.append(vectors[owner, place[column]])
         if np.count_nonzero(images[-1]) < np.count_nonzero(vectors):
             raise UnluckyPrime
+
+
+def _solve_again(
+    solve: Solver, columns: np.ndarray, rank: int, primes: Iterator[int], budget: Budget
+) -> Echelon:
+    """The echelon form modulo the next prime that keeps the first `rank` columns independent."""
+    while True:
+        budget.spend(_PRIME_WORK)
+        space = solve(next(primes), columns)
+        if space.rank > rank:
+            raise UnluckyPrime
+        if space.rank == rank and (space.pivots < rank).all():
+            return space
 
 
 def _reconstruct_some(
@@ -82,27 +96,36 @@ def _reconstruct_some(
     units = [modulus // q * pow(modulus // q, -1, q) for q in moduli]
     found: dict[int, Vector] = {}
     failures = 0
-    for number, (start, end) in enumerate(pairwise([0, *np.cumsum(np.bincount(owner)).tolist()])):
+    ends = np.cumsum(np.bincount(owner)).tolist()
+    for number, (start, end) in enumerate(pairwise([0, *ends])):
         budget.spend((end - start) * len(moduli) * _RECONSTRUCTION_WORK)
-        if entries := _reconstruct(images[start:end], units, modulus):
-            found[number], failures = dict(zip(column[start:end].tolist(), entries, strict=True)), 0
-        elif (failures := failures + 1) * len(moduli) > _PATIENCE:
+        entries = _reconstruct(images[start:end], units, modulus)
+        if entries:
+            found[number] = dict(zip(column[start:end].tolist(), entries, strict=True))
+            failures = 0
+        else:
+            failures += 1
+        if failures * len(moduli) > _PATIENCE:
             break
     return found
 
 
 def _reconstruct(images: np.ndarray, units: list[int], modulus: int) -> list[int] | None:
     """The least integer multiple of the vector of small fractions with these residues, if any."""
-    bound = 1 << modulus.bit_length() // 2 - _MARGIN
+    bound = 1 << (modulus.bit_length() // 2 - _MARGIN)
     entries: list[tuple[int, int]] = []
     denominator = 1
     for image in images:
         # Euclid's algorithm, stopped halfway. Once the denominator is known it takes a step at most.
-        a, b = modulus, sum(map(int.__mul__, image.tolist(), units)) * denominator % modulus
-        s, t = 0, 1
+        combined = sum(map(int.__mul__, image.tolist(), units))
+        a = modulus
+        b = combined * denominator % modulus
+        s = 0
+        t = 1
         while b > bound:
             quotient, remainder = divmod(a, b)
-            a, b, s, t = b, remainder, t, s - quotient * t
+            a, b = b, remainder
+            s, t = t, s - quotient * t
         denominator *= abs(t)
         if denominator > bound or b == 0:
             return None

@@ -13,11 +13,13 @@ from exactfd.core.algebra.sparse import Vector
 from exactfd.core.budget import Budget
 from exactfd.jacobian import RowSpace
 from exactfd.jacobian.batches import isolated_points, spanning_points
-from exactfd.jacobian.chance import chance_of_error, seem_to_span
+from exactfd.jacobian.chance import chance_of_error, chance_of_lower_rank, seem_to_span
+from exactfd.jacobian.complement import BatchComplement
+from exactfd.jacobian.entries import BatchJacobian
 from exactfd.jacobian.identities import Identity, prove_identity
 from exactfd.jacobian.kernel import lifted_kernel
 from exactfd.jacobian.patterns import Patterns
-from exactfd.jacobian.relations import RowList, with_constant
+from exactfd.jacobian.relations import RowList, reduced_from_the_end, with_constant
 from exactfd.jacobian.space import Rows
 from exactfd.network import Network
 from exactfd.rank.bounds import Bounds
@@ -26,6 +28,8 @@ from exactfd.rank.reports import AtLeast, AtMost, Doing, Probably, Report, Route
 
 Support = Generator[Report | None, None, tuple[np.ndarray, np.ndarray] | None]
 """Work that ends with a gauge, and the other parameters that the kernel moves."""
+
+_TESTING = "testing the rank modulo random primes"
 
 
 class Span:
@@ -57,6 +61,8 @@ class Span:
         self.rows = RowList(net, gates, points)
         self.rank = 0
         """Of the most independent rows that it has found."""
+        self.fruitless_primes = 0
+        """In a row, of the lifting that ran last."""
         self._basis: Callable[[], Rows] = partial(self.rows.rows, np.zeros(0, np.int64), 2)
         self._names = self.kept if names is None else names[self.kept]
         self._witness = witness
@@ -89,9 +95,44 @@ class Span:
         for p in self._primes():
             form = yield from self._eliminate(p)
             with suppress(UnluckyPrime):
-                for relations in self.rows.relations(form, self.budget):
-                    yield self._at_most_by(tuple(relations))
-                    yield Doing("proving relations among rows")
+                return (yield from self._prove_relations(form.kernel(), p))
+
+    def complement(self, points: int, largest_side: int, p: int | None = None) -> BatchComplement:
+        """Of the batch's first `points`, by default modulo the first prime."""
+        assert self.rows.points is not None
+        p = p or next(self._primes())
+        jacobian = BatchJacobian(
+            self.net, self.rows.gates[:points], self.rows.points[:points], p, self.budget
+        )
+        return BatchComplement(jacobian, largest_side, self.budget)
+
+    def by_complement(self, complement: BatchComplement, activity: str = "reducing rows") -> Route:
+        p = complement.p
+        for numbers in complement.independent_rows():
+            yield self._at_least_by(p, len(numbers), partial(self.rows.rows, numbers, p))
+            yield Doing(activity)
+
+    def by_relations_of(self, complement: BatchComplement, most_rows: int) -> Route:
+        """As `by_relations`, with no Gram matrix but that of the rows that the relations involve."""
+        relations = complement.relations(most_rows)
+        if relations is not None:
+            basis = reduced_from_the_end(relations, complement.p, self.budget)
+            with suppress(UnluckyPrime):
+                yield from self._prove_relations(basis, complement.p)
+
+    def by_random_complements(self, bounds: Bounds, largest_side: int) -> Route:
+        """The rank modulo random primes. It is greater than each of those only if all of them are unlucky."""
+        chance = chance_of_lower_rank(bounds.upper, self.rows)
+        doubt = 1.0
+        for p in self._primes(SystemRandom()):
+            complement = self.complement(len(self.kept), largest_side, p)
+            if not complement.complete:
+                return
+            yield from self.by_complement(complement, _TESTING)
+            doubt *= chance
+            yield Probably(bounds.lower, doubt)
+            yield Doing(_TESTING)
+            if bounds.probable:
                 return
 
     def by_first_rows(self, count: int) -> Route:
@@ -101,17 +142,19 @@ class Span:
     def by_chance(self, bounds: Bounds, by_rows: bool) -> Route:
         """Test the lower bound's rows modulo random primes, until a greater rank would hardly stay hidden."""
         tested = refuted = -1
+        hypotheses = 0
         for p in self._primes(SystemRandom()):
             if self.rank != tested:
                 tested = self.rank
                 basis = self._basis()
-                # The hypothesis changes at most `parameters` times, and each could be the wrong one.
-                doubt = float(self.net.parameters)
+                # Each hypothesis could be the wrong one. The reciprocals of these factors add up to 1.
+                hypotheses += 1
+                doubt = float(hypotheses * (hypotheses + 1))
             possible = tested >= bounds.lower and tested > refuted
             if possible and (yield from seem_to_span(basis, self.rows, p, self.budget)):
                 doubt *= chance_of_error(tested, self.rows)
                 yield Probably(tested, min(doubt, 1.0))
-                yield Doing("testing the rank modulo random primes")
+                yield Doing(_TESTING)
                 if bounds.probable:
                     return
             else:
@@ -162,6 +205,24 @@ class Span:
             yield Doing("reducing rows")
         return form
 
+    def _prove_relations(self, basis: np.ndarray, p: int) -> Route:
+        candidates: list[Vector] = []
+        for found in self._watched(self.rows.lifted_relations(basis, p, self.budget)):
+            candidates += found
+            yield Doing("lifting relations among rows")
+        for _ in self.rows.verifying(candidates, self.budget):
+            yield Doing("proving relations among rows")
+        yield self._at_most_by(tuple(candidates))
+        yield None
+
+    def _watched(self, lifting: Iterator[list[Vector]]) -> Iterator[list[Vector]]:
+        fruitless = 0
+        for found in lifting:
+            fruitless = 0 if found else fruitless + 1
+            self.fruitless_primes = fruitless
+            yield found
+        self.fruitless_primes = 0
+
     def _prove_kernel(self, space: RowSpace) -> Route:
         gates = self.rows.gates
         points = self.rows.points
@@ -184,7 +245,7 @@ class Span:
             return KernelVectors(space.p, tuple(proved[:count]), None, places)
 
         yield AtMost(top, partial(evidence, 0))
-        for vectors in kernel.vectors:
+        for vectors in self._watched(kernel.vectors):
             for vector in vectors:
                 identity = prove_identity(self.net, vector, patterns, self.budget)
                 if identity is None:

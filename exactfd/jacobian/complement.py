@@ -66,6 +66,8 @@ class BatchComplement:
     within `largest_side`, it keeps only the first points, and is not `complete`.
     """
 
+    points: np.ndarray
+
     def __init__(self, jacobian: BatchJacobian, largest_side: int, budget: Budget) -> None:
         count = jacobian.points
         self.jacobian = jacobian
@@ -127,7 +129,9 @@ class BatchComplement:
             free[b, form.pivots] = False
         self.local_rows = np.flatnonzero(local)
         self.points = np.flatnonzero(~local.all(axis=1))
-        self._free_owners, self._free_units = np.nonzero(free)
+        owners, units = np.nonzero(free)
+        self._free_owners: np.ndarray = owners  # the basis point of each of the layer's columns
+        self._free_units: np.ndarray = units
 
     def independent_rows(self) -> Iterator[np.ndarray]:
         """The numbers of ever more independent rows. The last are as many as the rank modulo the prime."""

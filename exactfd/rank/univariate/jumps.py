@@ -42,12 +42,12 @@ def meet(a: int, b: int) -> int:
     return b if a == PLANE else ZERO
 
 
-class Jumps:
+class JumpRank:
     """The rank over a set of cells, which begins as all of them and shrinks in constant time a cell.
 
     Breakpoint j lies between cells j - 1 and j; `rising[0]` and `falling[0]` are unused.
 
-    >>> jumps = Jumps(CONSTANTS, [ZERO, PLANE, PLANE], [ZERO] * 3)
+    >>> jumps = JumpRank(CONSTANTS, [ZERO, PLANE, PLANE], [ZERO] * 3)
     >>> jumps.rank, jumps.drop(1), jumps.drop(0), jumps.drop(2)
     (5, 3, 2, 0)
     """

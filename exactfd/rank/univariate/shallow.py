@@ -11,7 +11,7 @@ from flint import fmpq
 from exactfd.core.box import Box
 from exactfd.core.budget import Budget
 from exactfd.network import Network
-from exactfd.rank.univariate.jumps import CONSTANTS, PLANE, ZERO, Jumps, join
+from exactfd.rank.univariate.jumps import CONSTANTS, PLANE, ZERO, JumpRank, join
 from exactfd.rank.univariate.line import End, exact, nearest
 
 _BATCH = 10_000  # neurons between looks at the budget: a few hundredths of a second
@@ -119,9 +119,9 @@ class Shallow:
     def _exact(self, entries: list[Any]) -> list[fmpq]:
         return [exact(entry) for entry in self._paced(entries)]
 
-    def _jumps(self, regions: Iterable[int]) -> Jumps:
+    def _jumps(self, regions: Iterable[int]) -> JumpRank:
         kept = {self._cells[region] for region in regions}
-        jumps = Jumps(self._always, self._rising, self._falling)
+        jumps = JumpRank(self._always, self._rising, self._falling)
         for cell in range(len(self._rising)):
             if cell not in kept:
                 jumps.drop(cell)

@@ -21,7 +21,7 @@ WIDE = [
     (4, 128, 128, 2),
     (6, 64, 64, 3),
 ]
-TRAINED = ["mnist_256x2.onnx", "acasxu_1_1.nnet"]
+TRAINED = ["mnist_256x2.onnx", "arch_acc.onnx", "dubinsrejoin.onnx.gz", "acasxu_1_1.onnx", "acasxu_1_1.nnet"]
 
 
 def checking_seconds(result: fd.Dimension) -> float:
@@ -55,8 +55,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1000)
     parser.add_argument("--budget", type=float, default=60, help="seconds for each random network")
-    parser.add_argument("--networks", type=Path, help=f"a folder that holds {' and '.join(TRAINED)}")
-    parser.add_argument("--trained-budget", type=float, default=30, help="seconds for each of those")
+    parser.add_argument("--networks", type=Path, help=f"a folder that holds {', '.join(TRAINED)}")
+    parser.add_argument("--trained-budget", type=float, default=60, help="seconds for each of those")
     options = parser.parse_args()
     family(10, 4, 20, 0, options.budget)  # loads the compiled code
     header = [

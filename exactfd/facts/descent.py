@@ -79,7 +79,7 @@ class Descent:
 
     def explore(self, cube: Cube, starts: np.ndarray) -> Witness | None:
         """As `search`, and by annealing too. The method that has found more for its work goes first."""
-        methods = [(_walk, self._metric, starts)]
+        methods: list[tuple[Any, np.ndarray, np.ndarray]] = [(_walk, self._metric, starts)]
         if self.model.net.inputs >= _FEWEST_ANNEALED:
             methods.append((_anneal, self._widths, starts[: 1 + len(starts) // 4]))
         for place in np.argsort(-self._found[: len(methods)] / self._cost[: len(methods)], kind="stable"):

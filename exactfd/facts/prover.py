@@ -205,7 +205,7 @@ class Prover:
 
     def _halve_and_branch(self, cube: Cube, tree: BoxTree, branching: Search) -> Search:
         """Halve boxes until that ends. Branching goes on beside it, and less so the more gates there are."""
-        share = min(1, _FEW_GATES / self.model.net.gate_offsets[tree.depth]) ** 2
+        share = min(1, _FEW_GATES / self.model.net.gate_offsets[tree.depth]) ** 4
         owed = 0.0
         for work, centre in tree.search(cube, min(_HALVINGS, 1 + _HALVING_ENTRIES // len(tree.q))):
             if centre is None:

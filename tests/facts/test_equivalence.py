@@ -124,7 +124,7 @@ def mutated(net, rng):
 
 def compare_at_random(seeds, monkeypatch):
     """Random points are taken away, so that the regions must find each difference."""
-    monkeypatch.setattr(comparison.Search, "_try_likeliest", lambda *arguments: None)
+    monkeypatch.setattr(comparison.Comparer, "_try_likeliest", lambda *arguments: None)
     answers = []
     for seed in seeds:
         for net, box in (random_case(seed), random_graph_case(seed, gates=5)):
@@ -221,6 +221,9 @@ def test_the_commands(tmp_path, capsys):
         assert json.loads(capsys.readouterr().out)["equal"] is equal and fd.check(proof)
     assert run(["compare", "2,8,8,1", str(small), *box, "--budget", "0"]) == 3
     assert run(["compare", "2,8,8,1", "3,8,1"]) == 2
+    assert (
+        run(["simplify", "2,8,1", "--output", str(small), "--certificate", str(proof), "--budget", "0"]) == 3
+    )
     assert run(["simplify", "2,8,1", "--output", str(tmp_path / "small.txt")]) == 2
 
 

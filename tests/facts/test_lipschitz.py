@@ -72,7 +72,7 @@ def alone(request, monkeypatch):
         kind = getattr(searches, request.param, searches.Splitting)
         if kind is searches.Halving and not (self.problem.domain.is_bounded and self.problem.net.gates):
             kind = searches.Listing
-        return [(kind(self.problem), 1), (searches.Sampling(self.problem), 1e-30)]
+        return [(kind(self.problem), 1), (searches.RandomPoints(self.problem), 1e-30)]
 
     monkeypatch.setattr(constant._Search, "_choose", choose)
     monkeypatch.setattr(searches.Problem, "try_points", lambda self, points: None)

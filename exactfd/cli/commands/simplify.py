@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from exactfd.cli import options
-from exactfd.cli.output import note, print_json, progress_bar
+from exactfd.cli.output import NO_SINGLE_VALUE, note, print_json, progress_bar
 from exactfd.core.files import check_writable
 from exactfd.formats import writers
 
@@ -45,17 +45,16 @@ def command(
         click.echo(f"{output} only approximates {net}.\n{result}")
     if rounded:
         note("ONNX cannot hold some of the numbers, so they were rounded to float64. A .json file is exact.")
-    if certificate is not None:
-        _certify(certificate, result.comparison(budget), rounded)
-    return 0
+    return 0 if certificate is None else _certify(certificate, result.comparison(budget), rounded)
 
 
-def _certify(path: str, comparison: Any, rounded: bool) -> None:
+def _certify(path: str, comparison: Any, rounded: bool) -> int:
     from exactfd.certificates import write_comparison
 
     if comparison.equal is None:
         note(f"{path} was not written: {comparison.notes[-1]}.")
-        return
+        return NO_SINGLE_VALUE
     write_comparison(path, comparison)
     if rounded:
         note(f"{path} holds the smaller network before rounding, and is about that one.")
+    return 0

@@ -83,11 +83,11 @@ def compare(
     >>> compare(identity, ramp, (0, 1)).equal, compare(identity, ramp).point[0] < 0
     (True, True)
     """
-    search = Search(a, b, box, Budget(budget, progress))
+    search = Comparer(a, b, box, Budget(budget, progress))
     return search.result(until_stopped(search.run))
 
 
-class Search:
+class Comparer:
     """Random points first, and then the normal form. What that leaves, stable gates and regions settle."""
 
     def __init__(self, a: Network, b: Network, box: Any, budget: Budget) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from exactfd.core import steps
 from exactfd.core.box import Box
 from exactfd.core.budget import DEFAULT_SECONDS, SECOND, Budget, Progress, until_stopped
-from exactfd.facts.equivalence.comparison import Comparison, Search
+from exactfd.facts.equivalence.comparison import Comparer, Comparison
 from exactfd.facts.equivalence.rewriting import Rewriter
 from exactfd.facts.equivalence.stability import OFF, StableGates
 from exactfd.facts.kernel.activity import Activity, Wiring
@@ -28,7 +28,7 @@ class Simplification:
 
     def comparison(self, budget: float | None = DEFAULT_SECONDS) -> Comparison:
         """The equality as `compare` proves it, for a certificate. It starts from the facts found."""
-        search = Search(self.original, self.network, self.domain, Budget(budget))
+        search = Comparer(self.original, self.network, self.domain, Budget(budget))
         search.stable[0] = self.stable
         return search.result(until_stopped(search.prove))
 

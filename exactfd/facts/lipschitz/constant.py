@@ -17,7 +17,7 @@ from exactfd.core.normalisation import Normalisation
 from exactfd.core.numbers import fractions, to_json
 from exactfd.errors import InputError
 from exactfd.facts.lipschitz import norms
-from exactfd.facts.lipschitz.searches import Halving, Listing, Problem, Sampling, Splitting
+from exactfd.facts.lipschitz.searches import Halving, Listing, Problem, RandomPoints, Splitting
 from exactfd.facts.lipschitz.steepest import Steepest
 from exactfd.facts.propagation import zonotopes
 from exactfd.geometry import Restriction
@@ -172,12 +172,12 @@ class _Search:
         """The searches, each with its share of the work."""
         problem = self.problem
         net = problem.net
-        sampling = Sampling(problem), _SAMPLING_SHARE
+        sampling = RandomPoints(problem), _SAMPLING_SHARE
         if np.count_nonzero(~(problem.on | problem.off)) <= _FEW_GATES:
             listing_share = _SIDE_SHARE if net.inputs > _FEW_INPUTS else 1 / _SIDE_SHARE
             return [sampling, (Listing(problem), listing_share), (Splitting(problem), 1)]
         if net.inputs > _FEW_INPUTS:
-            return [(Sampling(problem), _SIDE_SHARE), (Splitting(problem), 1)]
+            return [(RandomPoints(problem), _SIDE_SHARE), (Splitting(problem), 1)]
         if not zonotopes.within_reach(problem.model.layers):
             return [sampling, (Listing(problem), 1)]
         if problem.domain.is_bounded:

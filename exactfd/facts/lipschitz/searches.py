@@ -73,7 +73,7 @@ class Problem:
             yield
 
 
-class Sampling:
+class RandomPoints:
     """Random points, half of them near the steepest so far. It only raises the lower bound."""
 
     upper = math.inf

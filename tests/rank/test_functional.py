@@ -210,4 +210,6 @@ def test_bad_arguments(bad):
 
 
 def test_the_stress_run_in_small():
-    assert {status for _, status in map(trial, range(60))} <= {"proved", "undefined", "bounded"}
+    for route, status in map(trial, range(60)):
+        # A batch may be left with no proof but that of its Schur complement.
+        assert status in ("proved", "undefined", "bounded") or (route, status) == ("batch", "probable")

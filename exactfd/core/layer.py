@@ -197,9 +197,9 @@ class SparseLayer(_Matrix):
             matrix = np.zeros(shape)
             matrix.flat[places] = self.values[self.terms]
         else:
-            matrix = fractions(np.zeros(1)).repeat(shape[0] * shape[1])
-            np.add.at(matrix, places, fractions(self.values)[self.terms])
-            matrix = exact_array(matrix.reshape(shape), "a layer")
+            sums = fractions(np.zeros(1)).repeat(shape[0] * shape[1])
+            np.add.at(sums, places, fractions(self.values)[self.terms])
+            matrix = exact_array(sums.reshape(shape), "a layer")
         matrix.setflags(write=False)
         return matrix
 

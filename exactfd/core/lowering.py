@@ -95,7 +95,8 @@ class _Lowering:
         """A form for each row: the sum of these units, times the tensor's entries at these flat indices."""
         free = tensor.free_entries.ravel()
         values = tensor.values.ravel()
-        coefficients = np.where(free, Fraction(1) if values.dtype == object else 1.0, values)
+        one = np.array(Fraction(1) if values.dtype == object else 1.0)
+        coefficients = np.where(free, one, values)
         places = np.where(free, self._first_place[tensor.name] + np.arange(len(values)), FIXED)
         units, indices = np.broadcast_arrays(units, indices)
         length = units.shape[-1]
@@ -139,8 +140,8 @@ def _convolution(state: _Lowering, step: steps.Convolution, x: Forms) -> Forms:
     # Both arrays get the axes (group, filter of the group, position, entry of the patch).
     patches = units.reshape(step.groups, -1, positions, units.shape[-1]).swapaxes(1, 2)
     patches = patches.reshape(step.groups, 1, positions, -1)
-    indices = np.arange(step.weights.values.size, dtype=np.int32)
-    indices = indices.reshape(step.groups, filters // step.groups, 1, -1)
+    flat = np.arange(step.weights.values.size, dtype=np.int32)
+    indices = flat.reshape(step.groups, filters // step.groups, 1, -1)
     forms = state.weighted(patches, step.weights, indices)
     if step.biases is None:
         return forms

@@ -178,7 +178,7 @@ class Strategy:
         while True:
             start = self.budget.work
             before = bounds.lower
-            yield from self.sampling.round_of_walls()
+            yield from self.sampling.round_of_walls(self._longest_round())
             round_work = self.budget.work - start
             gain = bounds.lower - before
             gap = bounds.upper - bounds.lower
@@ -300,6 +300,12 @@ class Strategy:
     def _kernel_support(self) -> Support:
         assert self.enumeration.gates is not None
         return (yield from self.sampling.kernel_support(self.enumeration.gates, self.enumeration.point))
+
+    def _longest_round(self) -> float:
+        """Exact arithmetic can make a round very slow, and it must not hold up a quick enumeration."""
+        if self.net.inputs > FEW_INPUTS or self.enumeration.gates is not None:
+            return math.inf
+        return LONGEST_TURN + self.budget.work
 
     def _turn(self) -> Budget:
         operations = min(SHORTEST_TURN + TURN_SHARE * self.budget.work, LONGEST_TURN)

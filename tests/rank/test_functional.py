@@ -199,7 +199,7 @@ def test_results_travel_between_processes_and_escape_their_text():
         {"zeros": "on"},
         {"budget": -1},
         {"budget": math.nan},
-        {"box": (1, 1)},
+        {"box": (2, 1)},
         {"points": [[1, 2, 3]]},
         {"points": []},
     ],

@@ -1,5 +1,6 @@
 """The routes that list no regions: walls for the lower bound, and facts about gates for the upper."""
 
+import math
 from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -31,8 +32,9 @@ class Sampling:
 
         return Prover(self.question.net, self.question.domain)
 
-    def round_of_walls(self) -> Route:
-        self.walls.advance(self.budget)
+    def round_of_walls(self, most: float = math.inf) -> Route:
+        """It is cut short after `most` operations."""
+        self.walls.advance(self.budget.turn(most))
         yield from self._walls_so_far()
 
     def by_sparse_vectors(self, turn: Callable[[], Budget]) -> Route:

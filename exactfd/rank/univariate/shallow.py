@@ -67,7 +67,7 @@ class Shallow:
     def __init__(self, net: Network, domain: Box, budget: Budget | None = None) -> None:
         self._net = net
         self._budget = budget
-        hidden, output = net.layers
+        hidden, output = net.chain()
         weights, biases = hidden.matrix.T.tolist()
         self._w = self._exact(weights)
         self._b = self._exact(biases)
@@ -95,7 +95,7 @@ class Shallow:
         None where that takes linear algebra: with single points, and no biases or an outgoing weight of 0.
         """
         cells = [self._cells[region] for region in singles if self._cells[region] >= 0]
-        if cells and not (self._net.layers[0].has_bias and all(self._outgoing)):
+        if cells and not (self._net.chain()[0].has_bias and all(self._outgoing)):
             return None
         return self._jumps(regions).batch_rank(cells)
 
@@ -128,7 +128,7 @@ class Shallow:
         return jumps
 
     def _order_breakpoints(self) -> None:
-        hidden, output = self._net.layers
+        hidden, output = self._net.chain()
         self._always = CONSTANTS if output.has_bias else ZERO
         self._zero_gate = -1
         whole = [hidden.has_bias and v != 0 for v in self._outgoing]
@@ -162,7 +162,7 @@ class Shallow:
         v = self._exact(self._outgoing)
         on = [i for i in range(len(w)) if w[i] < 0 or (not w[i] and b[i] > 0)]
         slope = sum((v[i] * w[i] for i in on), fmpq(0))
-        intercept = sum((v[i] * b[i] for i in on), exact(self._net.layers[1].matrix[0, -1]))
+        intercept = sum((v[i] * b[i] for i in on), exact(self._net.chain()[1].matrix[0, -1]))
         active = len(on)
         yield slope, intercept, active
         for neurons in self._paced(self._switching):
@@ -187,7 +187,7 @@ class Shallow:
                 self.ends.append(end)
                 self._cells.append(cell if sign > 0 else -1)
                 fault = -1 if sign < 0 else self._zero_gate
-                if fault < 0 and sign == 0 and (active or self._net.layers[1].has_bias):
+                if fault < 0 and sign == 0 and (active or self._net.chain()[1].has_bias):
                     fault = len(self._w)
                 self.faults.append(fault)
 

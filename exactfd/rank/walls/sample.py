@@ -16,6 +16,8 @@ from exactfd.rank.walls.standardised import StandardisedNetwork
 from exactfd.rank.walls.work import CALL, pass_work
 
 NO_REGION = -1
+_KINK_WORK = 200  # operations for each entry, in telling whether a gate at 0 is a wall or a fault
+_KINKED_AT_ONCE = 512  # points between two looks at the budget, where they may need that
 _PRODUCTS = 1 << 28  # of the forward passes between two looks at the clock
 _COST_OF_A_GATE = 64  # in products: bounding its error, comparing and storing it
 
@@ -103,6 +105,8 @@ class RegionSample:
         regions = np.array(known, np.int64)
         unknown = np.flatnonzero(regions == NO_REGION)
         step = _PRODUCTS // self.cost + 1
+        if not self.net.is_chain:
+            step = min(step, _KINKED_AT_ONCE)
         for start in range(0, len(unknown), step):
             part = unknown[start : start + step]
             budget.spend(CALL + len(part) * self._point_work)
@@ -120,7 +124,7 @@ class RegionSample:
 
     def _prove(self, points: np.ndarray, inside: np.ndarray, budget: Budget | None) -> _Proved:
         signs = signs_at(self.net, points, budget)
-        valid = self._counting(signs, inside)
+        valid = self._counting(signs, inside, budget)
         gates = signs > 0
         places = np.flatnonzero(valid)
         keys = _keys(gates[places])
@@ -132,7 +136,7 @@ class RegionSample:
         places = np.array(list(map(place_of.get, new)), np.int64)
         return _Proved(regions, places, gates[places], numbers)
 
-    def _counting(self, signs: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    def _counting(self, signs: np.ndarray, inside: np.ndarray, budget: Budget | None) -> np.ndarray:
         """Which of the points that are `inside` the domain lie inside a region that counts."""
         valid = inside.copy()
         if signs.all():
@@ -140,6 +144,8 @@ class RegionSample:
         patterns = region_patterns(self.net, signs)
         suspects = kinks(self.net, patterns, None)
         kinked = np.flatnonzero(valid & suspects.any(axis=1))
+        if budget is not None and not self.net.is_chain:
+            budget.count(len(kinked) * self.net.products * _KINK_WORK)
         walls: dict[bytes, int] = {}
         for i in kinked:
             key = signs[i].tobytes()

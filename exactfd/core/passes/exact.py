@@ -57,6 +57,11 @@ def activate(layer: Layer, z: np.ndarray, on: np.ndarray | None = None) -> np.nd
     return h
 
 
+def scale(layer: Layer) -> int:
+    """The factor by which a layer multiplies what passes through it."""
+    return layer.integers[1] if isinstance(layer, DenseLayer) else layer.integer_values[1]
+
+
 def apply(layer: Layer, h: np.ndarray) -> np.ndarray:
     """One layer's pre-activations."""
     if isinstance(layer, DenseLayer):

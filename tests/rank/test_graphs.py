@@ -12,7 +12,7 @@ from exactfd.certificates import dimension_certificate
 from exactfd.checker import check_value
 from tests import reference, reference_graphs
 from tests.graphs import GRAPHS, Sketch, random_graph_case, random_slice
-from tests.stress import SIDES, lattice_points, only
+from tests.stress import SIDES, lattice_points, only, trial
 
 
 def assert_proved(result, expected):
@@ -141,3 +141,19 @@ def test_a_run_with_no_deadline_repeats_exactly():
 
     for architecture in [(3, 16, 16, 16, 1), (10, 10, 10, 10, 10, 10, 1), (4, 24, 24, 2)]:
         assert run(architecture) == run(architecture)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_kernel_vectors_are_certified_through_matches_between_losers(seed):
+    s = Sketch(2, seed)
+    hidden = s.linear(s.input, 2)
+    net = s.network(s.linear(s.maximum(s.scale(hidden, -1), hidden, s.linear(s.input, 2)), 2))
+    points = np.random.default_rng(seed).normal(size=(6 + seed, 2))
+    with only("kernel"):
+        for result in (fd.dimension(net, points=points), fd.dimension(net, (0, 1))):
+            assert check_value(dimension_certificate(result))
+
+
+def test_the_stress_run_on_graphs_in_small():
+    seeds = [*range(24), 8682]  # the last has a unit that is stationary only if losers' matches are off
+    assert {trial(seed, graph=True)[1] for seed in seeds} <= {"proved", "probable"}

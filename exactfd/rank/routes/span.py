@@ -235,7 +235,8 @@ class Span:
                 yield from self._fill(space, ~exempt)
                 gates = gates[~exempt]
                 points = points[~exempt]
-        patterns = Patterns(gates, points)
+        # The checker takes a match between losers as off, and these proofs must be about the same patterns.
+        patterns = Patterns(gates & self.net.deciding(gates), points)
         kernel = lifted_kernel(space, self.budget, points, self.rows.denominator)
         top = kernel.top + self.net.outputs * int(exempt.sum())
         places = tuple(self._names[exempt].tolist())

@@ -71,7 +71,7 @@ class Budget:
 
     def check(self) -> None:
         """Raise `OutOfBudget` once the time is up, or the turn is over."""
-        if self.remaining <= 0:
+        if Clock.now() - self._start >= self._seconds:
             raise OutOfBudget(f"the budget of {self._seconds:g} s ended")
         if self._meter.operations > self._last_operation:
             raise OutOfBudget("the turn ended")
@@ -79,7 +79,7 @@ class Budget:
     def spend(self, operations: float) -> None:
         """Check the limits, and count the work of the step that is about to run."""
         self.check()
-        self.count(operations)
+        self._meter.operations += operations
 
     def count(self, operations: float) -> None:
         """Count work, where stopping would leave something half done."""

@@ -93,6 +93,8 @@ def _by_neuron(frozen: Frozen, gates: np.ndarray, used: np.ndarray | None) -> np
     states = gates.astype(np.float32)
     always = np.ones((len(states), 1), np.float32)
     sources = always
+    is_used = np.zeros(net.parameters, bool)
+    is_used[[] if used is None else used] = True
     chosen = [np.zeros(0, np.int64)]
     for depth, (layer, columns) in enumerate(zip(net.chain()[:-1], columns_by_layer(net), strict=False)):
         own = states[:, net.gates_of(depth)] if layer.relu else always
@@ -102,7 +104,7 @@ def _by_neuron(frozen: Frozen, gates: np.ndarray, used: np.ndarray | None) -> np
         apart = np.zeros_like(together)
         apart[:, : layer.fan_in] = own.T @ (1 - sources)
         score = (1 + np.minimum(together, apart)) * (frozen.theta[columns] != 0)
-        score *= together > 0 if used is None else np.isin(columns, used)
+        score *= together > 0 if used is None else is_used[columns]
         best = columns[np.arange(layer.width), score.argmax(axis=1)]
         chosen.append(best[score.any(axis=1)])
         sources = own

@@ -71,7 +71,7 @@ class Budget:
 
     def check(self) -> None:
         """Raise `OutOfBudget` once the time is up, or the turn is over."""
-        if Clock.now() - self._start >= self._seconds:
+        if self.remaining <= 0:
             raise OutOfBudget(f"the budget of {self._seconds:g} s ended")
         if self._meter.operations > self._last_operation:
             raise OutOfBudget("the turn ended")

@@ -156,6 +156,8 @@ def test_threads_give_the_same_order_wherever_they_take_over(first_block, monkey
     ],
 )
 def test_trained_networks(networks, name, box, output_relu, count):
+    if name.endswith(".keras"):
+        pytest.importorskip("h5py")
     if name.endswith(".pt"):
         pytest.importorskip("torch")
     net = load(networks / name, activation="relu" if name.endswith(".pt") else None)

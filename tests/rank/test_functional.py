@@ -120,6 +120,8 @@ def test_values_of_an_independent_implementation(architecture, whole, in_box):
     ],
 )
 def test_trained_networks(name, box, output_relu, expected, networks):
+    if name.endswith(".keras"):
+        pytest.importorskip("h5py")
     if name.endswith(".pt"):
         pytest.importorskip("torch")
     if name.endswith(".h5"):

@@ -10,11 +10,6 @@ import numpy as np
 from exactfd.core.layer import DenseLayer, Layer, SparseLayer
 
 
-def denominator(layer: Layer) -> int:
-    """That of `integer_block`, and of the exact passes."""
-    return layer.integers[1] if isinstance(layer, DenseLayer) else layer.integer_values[1]
-
-
 def entries_of(layer: SparseLayer, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The entries of these units, and for each the place of its unit in `rows`."""
     lengths = layer.starts[rows + 1] - layer.starts[rows]

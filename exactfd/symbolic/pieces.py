@@ -35,7 +35,7 @@ class Pieces:
 
     def slopes(self) -> np.ndarray:
         """Exact, in the user's units: entry (k, j, i) is d output j / d input i on region k."""
-        from exactfd.core.passes.exact import apply, scale
+        from exactfd.core.passes.exact import apply, denominator
 
         net = self.net
         columns = []
@@ -46,8 +46,8 @@ class Pieces:
                 off = self.signs[:, net.gates_of(depth)] <= 0
                 h[:, : layer.gates][off] = 0
             columns.append(h[:, :-1])
-        denominator = math.prod(map(scale, net.layers))
-        slopes = np.stack(columns, axis=2) * Fraction(1, denominator)
+        scale = math.prod(map(denominator, net.layers))
+        slopes = np.stack(columns, axis=2) * Fraction(1, scale)
         if net.input_map is not None:
             slopes = slopes * np.array(net.input_map.scale)
         if net.output_map is not None:

@@ -57,7 +57,7 @@ def activate(layer: Layer, z: np.ndarray, on: np.ndarray | None = None) -> np.nd
     return h
 
 
-def scale(layer: Layer) -> int:
+def denominator(layer: Layer) -> int:
     """The factor by which a layer multiplies what passes through it."""
     return layer.integers[1] if isinstance(layer, DenseLayer) else layer.integer_values[1]
 
@@ -65,24 +65,24 @@ def scale(layer: Layer) -> int:
 def apply(layer: Layer, h: np.ndarray) -> np.ndarray:
     """One layer's pre-activations."""
     if isinstance(layer, DenseLayer):
-        numerators, denominator = layer.integers
+        numerators, scale = layer.integers
         z = product(h, numerators.T)
     else:
-        values, denominator = layer.integer_values
+        values, scale = layer.integer_values
         z = _scattered(h, layer.sources, layer.targets, values, layer.terms, layer.width)
-    return np.column_stack([z, h[:, -1] * denominator])
+    return np.column_stack([z, h[:, -1] * scale])
 
 
 def pull_back(layer: Layer, forms: np.ndarray) -> np.ndarray:
     """Affine forms in one layer's pre-activations, as forms in the values of the layer before."""
     if isinstance(layer, DenseLayer):
-        numerators, denominator = layer.integers
+        numerators, scale = layer.integers
         used = np.flatnonzero((forms[:, :-1] != 0).any(axis=0))
         back = product(forms[:, used], numerators[used])
     else:
-        values, denominator = layer.integer_values
+        values, scale = layer.integer_values
         back = _scattered(forms, layer.targets, layer.sources, values, layer.terms, layer.fan_in + 1)
-    back[:, -1] += forms[:, -1] * denominator
+    back[:, -1] += forms[:, -1] * scale
     return back
 
 

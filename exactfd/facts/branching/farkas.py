@@ -10,9 +10,10 @@ from exactfd.core.box import Box
 from exactfd.core.circuit import Circuit
 from exactfd.core.layer import Layer
 from exactfd.core.passes import exact
+from exactfd.core.passes.exact import denominator
 from exactfd.facts.evidence import Farkas, Reach
 from exactfd.facts.signs import ALL, NEGATIVE, POSITIVE, ZERO, at, bits
-from exactfd.facts.submatrices import denominator, integer_block, sources_of
+from exactfd.facts.submatrices import integer_block, sources_of
 
 
 def multipliers(y: Sequence[int], m: Sequence[int] = ()) -> Farkas:

@@ -13,13 +13,14 @@ from typing import NamedTuple
 import numpy as np
 from flint import fmpz_mat
 
+from exactfd.core.passes.exact import denominator
 from exactfd.facts.balanced import Balanced
 from exactfd.facts.branching import simplex
 from exactfd.facts.branching.farkas import multipliers
 from exactfd.facts.branching.solver import Answer, Solver
 from exactfd.facts.evidence import Cube, Farkas, Reach
 from exactfd.facts.signs import unpack
-from exactfd.facts.submatrices import denominator, integer_block, sources_of, take
+from exactfd.facts.submatrices import integer_block, sources_of, take
 
 _MAX_UNITS = 4200  # inputs included: the matrix takes their square in memory
 _NOISES = (1e-9, 1e-7, 1e-12)  # guesses at the share of its terms' size below which a float is really 0

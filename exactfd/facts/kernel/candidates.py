@@ -14,8 +14,9 @@ from exactfd.core.algebra import rank, residues
 from exactfd.core.algebra.lifting import Vector
 from exactfd.core.layer import FIXED, DenseLayer
 from exactfd.core.passes import exact
+from exactfd.core.passes.exact import denominator
 from exactfd.facts.kernel.activity import Activity, as_integers
-from exactfd.facts.submatrices import denominator, integer_block, readers_of, sources_of, take
+from exactfd.facts.submatrices import integer_block, readers_of, sources_of, take
 
 Place = tuple[int, int, int]
 """An entry of a layer's matrix: the layer, the unit and the source."""
